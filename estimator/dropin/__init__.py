@@ -28,8 +28,8 @@ _SENTRY = _Sentry()
 def start_up() -> None:
     """What the `.pth` file calls."""
     setting = os.environ.get(SWITCH, "").lower()
-    if setting not in ("0", "false", "no", "off") and _SENTRY not in sys.meta_path:
-        install()
+    if setting not in ("0", "false", "no", "off"):
+        install(legacy=setting == "legacy")
 
 
 def install(*, legacy: bool = False) -> None:

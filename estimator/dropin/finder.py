@@ -8,7 +8,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .._tf.modules import add_lazy_names
 from .aliases import alias_spec
+from .keras2 import V1Module, v1_module
 from .namespaces import Namespace, namespace
 from .table import IMPORT_PATHS
 
@@ -25,6 +27,11 @@ def _parse(name: str) -> tuple[str, str | None]:
         return "v2", "keras"
     match = _API_NAME.fullmatch(name)
     return (match[1] or "v2", match[2] or "") if match else ("v2", None)
+
+
+def loaded_api_modules(*paths: str) -> list[tuple[str, str]]:
+    """The name and version of each imported module that is `tf.<path>` in some version."""
+    return [(name, _parse(name)[0]) for name in list(sys.modules) if _parse(name)[1] in paths]
 
 
 def _served(name: str) -> Namespace | None:
@@ -78,8 +85,6 @@ class Finder:
         version, rest = _parse(name)
         if rest in _COMPLETED:
             return self._watched(name, path, _complete)
-        from .keras2 import v1_module
-
         if version == "v1" and rest and (load := v1_module(rest)):
             return alias_spec(name, load)
         return None
@@ -99,9 +104,8 @@ class Finder:
             return
         if not self._attached and self.is_needed():
             self._attached = True
-            for name in list(sys.modules):
-                if _parse(name)[1] in _COMPLETED:
-                    _complete(name)
+            for name, _ in loaded_api_modules(*_COMPLETED):
+                _complete(name)
         while self.after_tensorflow:
             self.after_tensorflow.pop()()
 
@@ -121,9 +125,6 @@ class Finder:
 
 def _complete(name: str) -> None:
     """Adds what 2.15 had to one module of TensorFlow's API."""
-    from .._tf.modules import add_lazy_names
-    from .keras2 import V1Module
-
     module: Any = sys.modules[name]
     version, rest = _parse(name)
     if rest == "data.experimental":
