@@ -1,0 +1,66 @@
+# Each target creates the virtualenv that it needs. See docs/contributing.md.
+
+PYTHON ?= python3
+# A release such as 2.16. Empty means the newest.
+TENSORFLOW ?=
+# TensorFlow 2.15.1 has no wheels for Python 3.12 or later.
+REFERENCE_PYTHON ?= $(firstword $(foreach python,$(PYTHON) python3.11 python3.10,$(shell \
+	$(python) -c 'import sys; sys.version_info < (3, 12) and print(sys.executable)' 2>/dev/null)))
+TESTS ?= tests
+JOBS ?= auto
+
+VENV := $(if $(TENSORFLOW),.venvs/$(TENSORFLOW),.venv)
+REFERENCE_VENV := .venvs/reference
+PINS := $(if $(TENSORFLOW),'tensorflow==$(TENSORFLOW).*' 'tf-keras==$(TENSORFLOW).*')
+# Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
+OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5
+
+# $(call install,VENV) is `pip install`, by way of uv where there is one: it is much faster.
+UV := $(shell uv --version 2>/dev/null)
+install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m pip install)
+# uv compiles nothing, and without bytecode each import of TensorFlow takes several times as long.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: test demo lint api bazel reference benchmark venv clean
+
+test: venv
+	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
+
+demo: venv
+	$(VENV)/bin/python examples/digits.py
+
+lint: venv
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+api: venv
+	$(VENV)/bin/python tools/generate_api.py
+
+bazel: venv
+	VIRTUAL_ENV="$(CURDIR)/$(VENV)" bazel test $(or $(TARGETS),//...)
+
+reference: $(REFERENCE_VENV)/.ready
+	$(REFERENCE_VENV)/bin/python tools/record_reference.py $(SUITE)
+
+benchmark: venv $(REFERENCE_VENV)/.ready
+	$(VENV)/bin/python tools/benchmark/run.py \
+		--reference-python "$(CURDIR)/$(REFERENCE_VENV)/bin/python" $(ARGS)
+
+venv: $(VENV)/.ready
+
+$(VENV)/.ready: pyproject.toml tf_estimator_next.pth Makefile
+	$(PYTHON) -m venv $(VENV)
+	$(call install,$(VENV)) --editable '.[test,lint]' $(PINS)
+	$(call install,$(VENV)) --no-deps $(OLDER_PACKAGES)
+	touch $@
+
+$(REFERENCE_VENV)/.ready: Makefile
+	$(if $(REFERENCE_PYTHON),,$(error TensorFlow 2.15.1 needs Python 3.10 or 3.11. Set REFERENCE_PYTHON))
+	$(REFERENCE_PYTHON) -m venv $(REFERENCE_VENV)
+	$(call install,$(REFERENCE_VENV)) tensorflow==2.15.1 mock pandas pytest scikit-learn
+	$(call install,$(REFERENCE_VENV)) --no-deps $(OLDER_PACKAGES)
+	touch $@
+
+clean:
+	rm -rf .venv .venvs dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

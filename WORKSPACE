@@ -1,0 +1,1 @@
+workspace(name = "tf_estimator_next")
