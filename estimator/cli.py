@@ -1,5 +1,7 @@
 """The `estimator` command."""
 
+import importlib.util
+import math
 import os
 import runpy
 import sys
@@ -81,6 +83,8 @@ def _run(args: Sequence[str]) -> int:
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.getcwd() if options.m else os.path.dirname(os.path.realpath(target))
     if options.m:
+        if not importlib.util.find_spec(target.partition(".")[0]):
+            raise UsageError(f"No module named {target!r} is in this folder or installed.")
         runpy.run_module(target, run_name="__main__", alter_sys=True)
     else:
         runpy.run_path(os.path.abspath(target), run_name="__main__")
@@ -103,6 +107,8 @@ def _launch(args: Sequence[str]) -> int:
     program = _parse_program(options, args)
     if options.workers is None:
         raise UsageError("Expected --workers N, the number of tasks that train, before the script.")
+    if math.isnan(options.grace_secs):
+        raise UsageError("Expected a number of seconds for --grace-secs, received nan.")
     if os.name != "posix":
         sys.exit("estimator: launch needs process groups. Use Linux, macOS or WSL.")
     _turn_on(options.legacy)
