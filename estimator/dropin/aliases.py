@@ -4,7 +4,8 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from types import ModuleType
 
 from .namespaces import PACKAGE, namespace
@@ -55,8 +56,24 @@ class _PackageAlias:
         return module
 
 
+def _program_s_folder(name: str) -> ModuleSpec | None:
+    """A folder of modules with no `__init__.py`, which Python passed over in favour of ours."""
+    for entry in sys.path:
+        spec = PathFinder.find_spec(name, [entry])
+        if spec and spec.origin:
+            return None
+        folder = Path(entry, name).absolute()
+        if spec and any(folder.rglob("*.py")):  # With none, it is more likely a model_dir.
+            spec.submodule_search_locations = [str(folder)]
+            return spec
+    return None
+
+
 def alias_package(name: str) -> None:
-    """Makes `name` and the modules under it stand for the package and its modules."""
+    """Makes `name` and the modules under it stand for the package, unless the name is taken."""
+    if spec := _program_s_folder(name):
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        return
     alias = _PackageAlias(name)
     if not any(isinstance(f, _PackageAlias) and f.name == name for f in sys.meta_path):
         sys.meta_path.insert(0, alias)

@@ -53,6 +53,20 @@ def test_a_program_with_its_own_estimator_py_and_a_leftover_2_15(tmp_path):
     assert (type(spec), spec.max_steps) == (tf.estimator.TrainSpec, 5)
 
 
+@pytest.mark.parametrize(("file", "owner"), [("task.py", "user"), ("checkpoint", "package")])
+def test_a_folder_named_estimator_keeps_the_name_if_it_holds_modules(tmp_path, file, owner):
+    write(tmp_path / "estimator" / file, "OWNER = 'user'")
+    source = """
+        import estimator
+        if hasattr(estimator, "install"):
+            print("package")
+        else:
+            from estimator.task import OWNER
+            print(OWNER)
+        """
+    assert program(tmp_path, source) == [owner]
+
+
 def test_switched_off_then_installed_by_hand_without_tf_keras(tmp_path):
     printed = program(
         tmp_path,
