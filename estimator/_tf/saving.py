@@ -1,0 +1,79 @@
+"""Private names behind savers, saver hooks and saved iterators."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.checkpoint import graph_view
+from tensorflow.python.data.ops import iterator_ops, options
+from tensorflow.python.training import checkpoint_state_pb2
+from tensorflow.python.training.saving import saveable_object_util
+
+Saver = tf.compat.v1.train.Saver
+
+# The format of the `checkpoint` file. The public reader takes a damaged file for a missing one.
+CheckpointState = checkpoint_state_pb2.CheckpointState
+
+# The collection that holds the resource of every dataset iterator in a graph.
+ITERATORS = iterator_ops.GLOBAL_ITERATORS
+
+
+def iterator_saveable(resource: tf.Tensor, external_state_policy: str) -> Any:
+    """Saves an iterator known only by its resource. The public function needs the object."""
+    policy = options.ExternalStatePolicy[external_state_policy.upper()]
+    return iterator_ops._IteratorSaveable(resource, resource.name, external_state_policy=policy)
+
+
+def as_saver(saver: Any) -> Saver:
+    """Builds a scaffold's saver, which may be a `tf.train.Checkpoint`, as `finalize` would."""
+    if isinstance(saver, tf.train.Checkpoint):
+        return Saver(graph_view.ObjectGraphView(saver).frozen_saveable_objects(), sharded=True)
+    saver.build()
+    return saver
+
+
+def saver_without(saver: Saver, keys: set[str]) -> Saver:
+    """A saver of the same variables, less those stored under `keys`."""
+    saved = saver._var_list
+    if not isinstance(saved, dict):
+        saved = saveable_object_util.op_list_to_dict(saved)
+    kept = {key: value for key, value in saved.items() if key not in keys}
+    return Saver(kept, reshape=saver._reshape, sharded=saver._sharded, allow_empty=True)
+
+
+def retention(saver: Saver) -> tuple[int, float]:
+    """`max_to_keep` and `keep_checkpoint_every_n_hours`, also of a saver not yet built."""
+    return saver._max_to_keep or 0, saver._keep_checkpoint_every_n_hours
+
+
+def prefix_for(saver: Saver, save_path: str, step: int) -> str:
+    """The name under which `saver` would save at a step."""
+    return f"{save_path}-{step:08d}" if saver._pad_step_number else f"{save_path}-{step}"
+
+
+def saved_at(saver: Saver) -> list[tuple[str, float]]:
+    """The checkpoints that a saver will rotate, with the times that `last_checkpoints` omits."""
+    return list(saver._last_checkpoints)
+
+
+class SaverHookView:
+    """The parts of a `CheckpointSaverHook` that the loop needs in order to schedule it."""
+
+    def __init__(self, hook: tf.compat.v1.train.CheckpointSaverHook) -> None:
+        self._hook = hook
+        self.timer = hook._timer
+        self.save = hook._save
+
+    @contextlib.contextmanager
+    def borrowed(self, wrap: Callable[[Any], Any], listeners: Sequence[Any]) -> Iterator[None]:
+        """For a while, has the hook save through `wrap(saver)` and call more listeners."""
+        hook = self._hook
+        get_saver, own = hook._get_saver, hook._listeners
+        hook._get_saver = lambda: wrap(get_saver())
+        hook._listeners = [*own, *(listener for listener in listeners if listener not in own)]
+        try:
+            yield
+        finally:
+            del hook._get_saver
+            hook._listeners = own

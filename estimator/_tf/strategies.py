@@ -1,0 +1,37 @@
+"""Private names that tie `tf.distribute` to sessions."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.distribute import distribute_utils, ps_values
+
+
+def loss_scaling(strategy: tf.distribute.Strategy) -> contextlib.AbstractContextManager[None]:
+    """While this is entered, v1 optimizers divide a mean loss by the number of replicas."""
+    return strategy._scale_loss_for_estimator_enabled()
+
+
+def loss_reduce_op() -> tf.distribute.ReduceOp:
+    """The reduction that gives the loss which the optimizer minimized. Call in `loss_scaling`."""
+    if tf.compat.v1.get_default_graph()._is_loss_scaled_by_optimizer:
+        return distribute_utils.get_loss_reduction()
+    return tf.distribute.ReduceOp.SUM
+
+
+def unshared_updates(next_creator: Callable[..., Any], **kwargs: Any) -> Any:
+    """A variable creator that lets each replica add to a centrally stored metric by itself.
+
+    The wrapper that it removes makes one update out of all replicas' values, which cannot run
+    when only some replicas have a batch.
+    """
+    variable = next_creator(**kwargs)
+    on_read = kwargs.get("synchronization") == tf.VariableSynchronization.ON_READ
+    summed = kwargs.get("aggregation") in (
+        tf.VariableAggregation.SUM,
+        tf.compat.v1.VariableAggregation.SUM,
+    )
+    if on_read and summed and isinstance(variable, ps_values.AggregatingVariable):
+        return variable.get()
+    return variable

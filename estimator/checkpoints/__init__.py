@@ -1,0 +1,1 @@
+"""Which checkpoint to restore, how a new one is committed, and which old ones stay."""

@@ -1,0 +1,74 @@
+"""Saves how far the input has been read, in a file beside each checkpoint for each worker."""
+
+import os
+import re
+
+import tensorflow as tf
+
+from .._tf.saving import ITERATORS, iterator_saveable
+from ..paths import readable
+from . import files, health
+
+v1 = tf.compat.v1
+
+log = tf.get_logger()
+
+
+def _refusal(reason: str) -> ValueError:
+    return ValueError(
+        f"The position of the training input cannot be saved, because {reason}. Have input_fn "
+        "return a tf.data.Dataset built from tensors or files, or turn `checkpoint_input` off."
+    )
+
+
+class InputPosition:
+    """The state of the default graph's dataset iterators, on worker `index` of `workers`.
+
+    `legacy_name` is what 2.15's `CheckpointInputPipelineHook` called this worker's files.
+    """
+
+    def __init__(self, index: int, workers: int, policy: str, legacy_name: str) -> None:
+        graph = v1.get_default_graph()
+        iterators = graph.get_collection(ITERATORS)
+        if not iterators or graph.get_collection(v1.GraphKeys.QUEUE_RUNNERS):
+            raise _refusal("it does not come from a dataset")
+        definition = graph.as_graph_def()
+        bodies = [definition.node, *(body.node_def for body in definition.library.function)]
+        if any(node.op == "GeneratorDataset" for body in bodies for node in body):
+            raise _refusal("it comes from a Python generator")
+        saveables = [iterator_saveable(iterator, policy) for iterator in iterators]
+        self._serialize = [spec.tensor.op for saveable in saveables for spec in saveable.specs]
+        self._saver = v1.train.Saver(saveables, name="input_position")
+        self._suffix = f".input-{index}-of-{workers}"
+        self._legacy_name = legacy_name
+
+    def check(self, session: v1.Session) -> None:
+        """Raises unless the initialized iterators can be saved."""
+        try:
+            session.run(self._serialize)
+        except (tf.errors.FailedPreconditionError, tf.errors.UnimplementedError) as error:
+            raise _refusal("TensorFlow cannot serialize its iterator (see above)") from error
+
+    def save(self, session: v1.Session, prefix: str) -> None:
+        path = readable(prefix + self._suffix)
+        self._saver.save(session, path, write_meta_graph=False, write_state=False)
+
+    def restore(self, session: v1.Session, prefix: str) -> bool:
+        """Moves the iterators to where they were at a checkpoint, or warns and returns False."""
+        legacy = f"{self._legacy_name}.ckpt-{files.step_of(prefix)}"
+        paths = (prefix + self._suffix, os.path.join(os.path.dirname(prefix), legacy))
+        path = next(filter(files.exists, paths), None)
+        if path is None:
+            counts = re.findall(r"\.input-\d+-of-(\d+)\.index", " ".join(files.parts(prefix)))
+            fault = f"was saved by {counts[0]} worker(s)" if counts else "has no input position"
+        elif damage := health.glance(path):
+            fault = f"has a damaged input position, as {damage}"
+        else:
+            try:
+                self._saver.restore(session, readable(path))
+            except tf.errors.OpError as error:
+                fault = f"has a position that does not fit this input ({type(error).__name__})"
+            else:
+                return True
+        log.warning("The training input restarts from its beginning: %s %s.", prefix, fault)
+        return False

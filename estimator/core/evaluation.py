@@ -1,0 +1,136 @@
+"""Builds the evaluation graph, on one device or under a strategy, and hands it to the loop."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from .._tf.strategies import unshared_updates
+from ..distribute import placement, replicas
+from ..distribute.feeding import ReplicaFeed
+from ..distribute.scaffolds import merge_scaffolds
+from ..loop.evaluation import EvaluationLoop
+from ..loop.events import write_evaluation
+from ..loop.runner import Hook, Placement
+from ..paths import PathLike
+from ..spec import EstimatorSpec, ModeKeys, check_hooks
+from .inputs import parse_input_fn_result, split_batch
+from .model import InputFn, Model
+from .training import check_step_count
+
+v1 = tf.compat.v1
+
+_LOSS, _STEP = "loss", v1.GraphKeys.GLOBAL_STEP
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluationGraph:
+    """The ops of one evaluation: run `update_op` on each batch, then fetch `values`."""
+
+    spec: EstimatorSpec
+    update_op: tf.Operation
+    values: dict[str, Any]
+    input_hooks: Sequence[Hook]
+
+
+class Evaluation(Model):
+    def eval_dir(self, name: str | None = None) -> str:
+        """The folder of the summaries of the evaluation called `name`."""
+        return os.path.join(self._model_dir, f"eval_{name}" if name else "eval")
+
+    def evaluate(
+        self,
+        input_fn: InputFn,
+        steps: int | None = None,
+        hooks: Iterable[Hook] | None = None,
+        checkpoint_path: PathLike | None = None,
+        name: str | None = None,
+    ) -> dict[str, Any]:
+        """Returns the model's metrics, with "loss" (the mean over batches) and "global_step".
+
+            accuracy = model.evaluate(held_out)["accuracy"]
+
+        Args:
+            input_fn: As for `train`.
+            steps: The most steps to take. With no limit, evaluation ends with the input.
+            hooks: `SessionRunHook`s that see every step.
+            checkpoint_path: The checkpoint to use instead of the newest.
+            name: Sets this evaluation's summaries apart from those of other data.
+        """
+        check_step_count(steps, "steps")
+        hooks = check_hooks(hooks)
+        start = self._start_from(checkpoint_path)
+        strategy = self._config.eval_distribute
+        session_config = placement.session_config_for(self._session_config, strategy)
+        with tf.Graph().as_default():
+            built = self._build_evaluation(input_fn, strategy)
+            self._warm_start_unless(start)
+            loop = EvaluationLoop(built.update_op, built.spec.loss, built.values, steps)
+            with (strategy or tf.distribute.get_strategy()).scope():
+                results = loop.run(
+                    [*built.input_hooks, *hooks, *built.spec.evaluation_hooks],
+                    built.spec.scaffold,
+                    start,
+                    Placement(session_config, self._config.evaluation_master),
+                    progress=self._config.progress,
+                )
+            if not loop.runs and not any(getattr(h, "leftovers", 0) for h in built.input_hooks):
+                tf.get_logger().warning(
+                    "The evaluation's input was empty, so its metrics mean nothing. The likely "
+                    "causes are a file pattern that matches nothing, or a filter or "
+                    "`drop_remainder` that leaves no batch."
+                )
+            write_evaluation(self.eval_dir(name), results, start.restored)
+        return results
+
+    def _build_evaluation(
+        self, input_fn: InputFn, strategy: tf.distribute.Strategy | None = None
+    ) -> EvaluationGraph:
+        """Fills the default graph."""
+        graph = v1.get_default_graph()
+        with self._building():
+            if strategy is None:
+                self._create_and_assert_global_step(graph)
+                batch = self._call_input_fn(input_fn, ModeKeys.EVAL)
+                features, labels, input_hooks = parse_input_fn_result(batch)
+                return self._build_metrics(features, labels, input_hooks)
+            with strategy.scope():
+                self._create_and_assert_global_step(graph)
+                return self._build_replicated_metrics(input_fn, strategy)
+
+    def _build_replicated_metrics(
+        self, input_fn: InputFn, strategy: tf.distribute.Strategy
+    ) -> EvaluationGraph:
+        dataset = self._call_input_fn(
+            input_fn, ModeKeys.EVAL, replicas.input_context(strategy, 0, 1)
+        )
+        feed = ReplicaFeed(dataset, replicas.local_replicas(strategy))
+
+        def build(batch: Any) -> EvaluationGraph:
+            with tf.variable_creator_scope(unshared_updates):
+                return self._build_metrics(*split_batch(batch), [feed])
+
+        built = replicas.call_per_replica(strategy, build, feed.batches)
+        updates = [replica.update_op for replica in built]
+        feed.finish_with(updates)
+        merge_scaffolds([replica.spec.scaffold for replica in built])
+        return dataclasses.replace(built[0], update_op=tf.group(updates))
+
+    def _build_metrics(
+        self, features: Any, labels: Any, input_hooks: Sequence[Hook]
+    ) -> EvaluationGraph:
+        spec = self._call_model_fn(features, labels, ModeKeys.EVAL, self.config)
+        if taken := sorted(spec.eval_metric_ops.keys() & {_LOSS, _STEP}):
+            raise ValueError(
+                f"`eval_metric_ops` has {taken}, which `evaluate` reports by itself. Rename the "
+                "metric or leave it out."
+            )
+        metrics = dict(sorted({**spec.eval_metric_ops, _LOSS: v1.metrics.mean(spec.loss)}.items()))
+        values = {name: value for name, (value, _) in metrics.items()}
+        updates = [update for _, update in metrics.values()]
+        update_op = replicas.group(tf.distribute.get_strategy(), updates)
+        return EvaluationGraph(
+            spec, update_op, {**values, _STEP: v1.train.get_global_step()}, input_hooks
+        )

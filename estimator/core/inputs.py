@@ -1,0 +1,48 @@
+"""Turns what an `input_fn` returns into features and labels."""
+
+from typing import Any
+
+import tensorflow as tf
+
+v1 = tf.compat.v1
+
+
+class _IteratorStart(v1.train.SessionRunHook):
+    def __init__(self, iterator: v1.data.Iterator) -> None:
+        self._initializer = iterator.initializer
+
+    def after_create_session(self, session: v1.Session, coord: object) -> None:
+        session.run(self._initializer)
+
+
+def parse_input_fn_result(result: Any) -> tuple[Any, Any, list[v1.train.SessionRunHook]]:
+    """Returns the features, the labels or None, and the hooks that start the input."""
+    if not isinstance(result, tf.data.Dataset):
+        return *split_batch(result), []
+    iterator = v1.data.make_initializable_iterator(result)
+    return *split_batch(iterator.get_next()), [_IteratorStart(iterator)]
+
+
+def split_batch(batch: Any) -> tuple[Any, Any]:
+    if not isinstance(batch, (list, tuple)):
+        return batch, None
+    if len(batch) != 2:
+        raise ValueError(
+            f"A batch must be `features` or `(features, labels)`. Received {len(batch)} items "
+            "from input_fn. Put several features into one dict."
+        )
+    return batch[0], batch[1]
+
+
+def can_end() -> bool:
+    """Whether the default graph's input has a source that can run out."""
+    graph = v1.get_default_graph()
+    sources = (
+        "IteratorGetNext",
+        "PyFunc",
+        "EagerPyFunc",
+        "QueueDequeue",
+        "ReaderRead",
+        "CountUpTo",
+    )
+    return any(op.type.startswith(sources) for op in graph.get_operations())

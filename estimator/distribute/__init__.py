@@ -1,0 +1,1 @@
+"""Running one model on several devices or machines."""

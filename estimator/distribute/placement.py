@@ -1,0 +1,64 @@
+"""Where a task's ops and sessions go."""
+
+import copy
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from .._tf.session import PS_OPS
+from ..config import RunConfig, TaskType
+from ..loop.runner import Placement
+from ..loop.team import Team
+
+v1 = tf.compat.v1
+
+
+def device_fn(config: RunConfig) -> Callable[[tf.Operation], str] | None:
+    """The user's device function, or one that sends variables to the parameter servers."""
+    if config.device_fn or not config.num_ps_replicas:
+        return config.device_fn
+    return v1.train.replica_device_setter(
+        config.num_ps_replicas,
+        worker_device=f"/job:{config.task_type}/task:{config.task_id}",
+        cluster=config.cluster_spec,
+        ps_ops=list(PS_OPS),
+    )
+
+
+def session_config_for(
+    base: v1.ConfigProto, strategy: tf.distribute.Strategy | None
+) -> v1.ConfigProto:
+    """`base`, with what the strategy needs. A session has one CPU device by default."""
+    if strategy is None:
+        return base
+    config = strategy.update_config_proto(copy.deepcopy(base))
+    devices = (*strategy.extended.worker_devices, *strategy.extended.parameter_devices)
+    specs = map(tf.DeviceSpec.from_string, devices)
+    cpus = 1 + max((s.device_index or 0 for s in specs if s.device_type == "CPU"), default=0)
+    if (given := config.device_count.get("CPU", 1)) < cpus:
+        if "CPU" in config.device_count:
+            tf.get_logger().warning(
+                "RunConfig's `session_config` has %d CPU device(s), and the strategy uses %d. "
+                "The strategy decides.",
+                given,
+                cpus,
+            )
+        config.device_count["CPU"] = cpus
+    return config
+
+
+def team_for(config: RunConfig, session_config: v1.ConfigProto) -> Team:
+    """This task's place in training."""
+    placement = Placement(
+        session_config_for(session_config, config.train_distribute),
+        config.master,
+        config.is_chief,
+        config.session_creation_timeout_secs,
+    )
+    writes_summaries = config.is_chief
+    if {TaskType.MASTER, TaskType.WORKER} <= set(config.cluster_spec.jobs):
+        # A master also evaluates, which would leave gaps in its summaries.
+        writes_summaries = (config.task_type, config.task_id) == (TaskType.WORKER, 0)
+    return Team(
+        placement, writes_summaries, config.global_id_in_cluster, config.num_worker_replicas
+    )

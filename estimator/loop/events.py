@@ -1,0 +1,59 @@
+"""Writes event files."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from .._tf.session import forget_summary_writer
+from ..checkpoints.files import names_in
+
+v1 = tf.compat.v1
+
+log = tf.get_logger()
+
+
+def summary_writer(directory: str) -> v1.summary.FileWriter:
+    """The writer that all hooks share for a folder; a new one if its file has been deleted."""
+    if not any("tfevents" in name for name in names_in(directory)):
+        forget_summary_writer(directory)
+    return v1.summary.FileWriterCache.get(directory)
+
+
+def write_evaluation(directory: str, results: dict[str, Any], checkpoint: str | None) -> None:
+    """Logs and summarizes the results of one evaluation."""
+    step = results[v1.GraphKeys.GLOBAL_STEP]
+    shown = (f"{k} = {results[k]}" for k in sorted(results) if not isinstance(results[k], bytes))
+    log.info("Saving dict for global step %d: %s", step, ", ".join(shown))
+    summary = v1.Summary()
+    for key, value in results.items():
+        if key != v1.GraphKeys.GLOBAL_STEP and value is not None:
+            summary.value.extend(_summary_values(key, value))
+    writer = summary_writer(directory)
+    writer.add_summary(summary, step)
+    if checkpoint:
+        path = v1.Summary.Value(tag="checkpoint_path", tensor=tf.make_tensor_proto(checkpoint))
+        writer.add_summary(v1.Summary(value=[path]), step)
+    writer.flush()
+
+
+def _summary_values(key: str, value: Any) -> list[Any]:
+    if isinstance(value, (float, int, np.floating, np.integer)):
+        return [v1.Summary.Value(tag=key, simple_value=float(value))]
+    if isinstance(value, np.ndarray):
+        return [v1.Summary.Value(tag=key, tensor=tf.make_tensor_proto(value))]
+    if isinstance(value, bytes):
+        with contextlib.suppress(DecodeError):
+            values = list(v1.Summary.FromString(value).value)
+            for index, item in enumerate(values):
+                item.tag = f"{key}/{index}"
+            return values
+    log.warning(
+        "The metric %r is returned but not summarized: it is a %s, and TensorBoard takes a "
+        "number, an array or a serialized Summary.",
+        key,
+        type(value).__name__,
+    )
+    return []

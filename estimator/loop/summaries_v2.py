@@ -1,0 +1,83 @@
+"""Takes `tf.summary` calls in a `model_fn` to TensorBoard. With no writer they do nothing."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from .._tf.session import LazySummaryWriter, summary_state
+
+v1 = tf.compat.v1
+
+
+class V2Summaries(v1.train.SessionRunHook):
+    """A default writer for the default graph, which records only on the steps it is told to.
+
+    A graph with no `tf.summary` calls gets no ops from this. As a hook, it opens the writer.
+
+    Args:
+        directory: Where the event file goes; None on a task that writes no summaries.
+    """
+
+    def __init__(self, directory: str | None) -> None:
+        self._directory = directory
+        self._graph = v1.get_default_graph()
+        self._handle: tf.Tensor | None = None
+
+    @contextlib.contextmanager
+    def capturing(self) -> Iterator[None]:
+        """Within this, on this thread, calls that have no writer of their own get this one."""
+        writer = LazySummaryWriter(lambda: self._build()[0])
+        before = summary_state.writer, summary_state.step, summary_state.is_recording
+        if self._directory is not None:
+            summary_state.writer = writer
+            summary_state.step = v1.train.get_global_step() if before[1] is None else before[1]
+            summary_state.is_recording = lambda: (
+                summary_state.writer is not writer or self._build()[1]
+            )
+        try:
+            yield
+        finally:
+            summary_state.writer, summary_state.step, summary_state.is_recording = before
+
+    def after_create_session(self, session: v1.Session, coord: object) -> None:
+        if self._handle is not None:
+            session.run(self._open)
+
+    def writes(self) -> list[tf.Tensor]:
+        """The ops that use this writer. Those inside a function or a branch run when it does."""
+        if self._handle is None:
+            return []
+        calls = {_call_of(op.name) for op in self._handle.consumers()}
+        return [
+            op
+            for op in v1.summary.all_v2_summary_ops()
+            if op.graph is self._graph and self._graph.is_fetchable(op)
+            if _call_of(op.name) in calls
+        ]
+
+    def switched_on(self) -> dict[str, bool] | None:
+        """The feed that makes a step record."""
+        return None if self._handle is None else {self._switch.name: True}
+
+    def _build(self) -> tuple[tf.Tensor, tf.Tensor]:
+        graph = self._graph
+        if self._handle is None:
+            with graph.as_default(), graph.control_dependencies(None), graph.name_scope(None):
+                self._switch = v1.placeholder_with_default(False, [], "record_summaries")
+                with graph.device("/cpu:0"):
+                    self._handle = tf.raw_ops.SummaryWriter(shared_name="estimator_summaries")
+                    self._open = tf.raw_ops.CreateSummaryFileWriter(
+                        writer=self._handle,
+                        logdir=self._directory,
+                        max_queue=0,
+                        flush_millis=0,
+                        filename_suffix=".v2",
+                    )
+        return self._handle, self._switch
+
+
+def _call_of(op_name: str) -> str:
+    """The name scope of the `tf.summary.write` call that made an op."""
+    return re.sub(r"(/summary_cond.*|/Const(_\d+)?)?(:\d+)?$", "", op_name)

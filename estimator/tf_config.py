@@ -1,0 +1,141 @@
+"""Reads a task's place in its cluster from the `TF_CONFIG` environment variable."""
+
+import dataclasses
+import json
+import os
+from typing import Any
+
+import tensorflow as tf
+
+
+class TaskType:
+    """The jobs that a cluster can have."""
+
+    MASTER = "master"
+    PS = "ps"
+    WORKER = "worker"
+    CHIEF = "chief"
+    EVALUATOR = "evaluator"
+
+
+TRAINING_JOBS = (TaskType.CHIEF, TaskType.MASTER, TaskType.WORKER)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """The `RunConfig` properties that `TF_CONFIG` decides. The defaults are a lone process's."""
+
+    cluster_spec: tf.train.ClusterSpec = dataclasses.field(
+        default_factory=lambda: tf.train.ClusterSpec({})
+    )
+    task_type: str = TaskType.WORKER
+    task_id: int = 0
+    global_id_in_cluster: int | None = 0
+    master: str = ""
+    evaluation_master: str = ""
+    is_chief: bool = True
+    num_ps_replicas: int = 0
+    num_worker_replicas: int = 1
+
+
+def _bad(field: str, expected: str, received: object) -> ValueError:
+    return ValueError(f"`{field}` in TF_CONFIG must be {expected}. Received: {received!r}")
+
+
+def load() -> dict[str, Any]:
+    """Returns the content of `TF_CONFIG`, which is empty when the variable is not set."""
+    text = os.environ.get("TF_CONFIG", "").strip() or "{}"
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"TF_CONFIG must be JSON ({error}). Received: {text!r}") from None
+    if not isinstance(content, dict):
+        raise ValueError(f"TF_CONFIG must be a JSON object. Received: {text!r}")
+    for field in ("cluster", "task"):
+        if not isinstance(content.get(field) or {}, dict):
+            raise _bad(field, "an object", content[field])
+    if content.get("service") is not None and not isinstance(content["service"], dict):
+        raise TypeError(*_bad("service", "an object", content["service"]).args)
+    if "model_dir" in content and content["model_dir"] == "":
+        raise _bad("model_dir", "a path, or left out", "")
+    return content
+
+
+def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
+    """Works out this task's role. Unless `needs_chief`, worker 0 leads a cluster that has none."""
+    cluster = _parse_cluster(content.get("cluster") or {})
+    task = content.get("task") or {}
+    evaluation_master = content.get("eval_session_master", "")
+    if not cluster:
+        if (task.get("type", TaskType.WORKER), task.get("index", 0)) != (TaskType.WORKER, 0):
+            raise _bad("task", "worker 0, or left out, when there is no `cluster`", task)
+        return Task(master=content.get("session_master", ""), evaluation_master=evaluation_master)
+
+    leader = _leader(cluster, needs_chief)
+    job, index = _parse_identity(task)
+    if job == TaskType.EVALUATOR and leader != TaskType.MASTER:
+        return Task(
+            task_type=job,
+            task_id=index,
+            global_id_in_cluster=None,
+            evaluation_master=evaluation_master,
+            is_chief=False,
+            num_worker_replicas=0,
+        )
+    if job not in cluster.jobs or job == TaskType.EVALUATOR:
+        raise _bad("task.type", f"one of the cluster's jobs {cluster.jobs}", job)
+    if index not in cluster.task_indices(job):
+        raise _bad("task.index", f"one of {cluster.task_indices(job)} for the job {job!r}", index)
+
+    sizes = {name: cluster.num_tasks(name) for name in cluster.jobs}
+    order = sorted(sizes, key=lambda name: (name != leader, name == TaskType.PS, name))
+    address = "" if sum(sizes.values()) == 1 else f"grpc://{cluster.task_address(job, index)}"
+    return Task(
+        cluster_spec=cluster,
+        task_type=job,
+        task_id=index,
+        global_id_in_cluster=index + sum(sizes[name] for name in order[: order.index(job)]),
+        master=content.get("session_master", address),
+        is_chief=job == leader and index == 0,
+        num_ps_replicas=sizes.get(TaskType.PS, 0),
+        num_worker_replicas=sum(sizes.get(name, 0) for name in TRAINING_JOBS),
+    )
+
+
+def device_filters(task: Task) -> list[str]:
+    """The devices that a task's sessions may see, so that workers do not wait for each other."""
+    if not task.cluster_spec:
+        return []
+    return {
+        TaskType.CHIEF: ["/job:ps", "/job:chief"],
+        TaskType.MASTER: ["/job:ps", "/job:master"],
+        TaskType.WORKER: ["/job:ps", f"/job:worker/task:{task.task_id}"],
+        TaskType.PS: ["/job:ps", "/job:worker", "/job:chief", "/job:master"],
+    }.get(task.task_type, [])
+
+
+def _parse_cluster(jobs: dict[str, Any]) -> tf.train.ClusterSpec:
+    for job, tasks in jobs.items():
+        if not isinstance(tasks, list) or not all(isinstance(task, str) for task in tasks):
+            raise _bad(f"cluster.{job}", 'a list of "host:port" strings', tasks)
+    return tf.train.ClusterSpec(jobs)
+
+
+def _leader(cluster: tf.train.ClusterSpec, needs_chief: bool) -> str:
+    leaders = [job for job in (TaskType.CHIEF, TaskType.MASTER) if job in cluster.jobs]
+    if not leaders and not needs_chief and TaskType.WORKER in cluster.jobs:
+        return TaskType.WORKER
+    if len(leaders) != 1:
+        raise _bad("cluster", 'a cluster with either a "chief" or a "master" job', cluster.jobs)
+    if cluster.num_tasks(leaders[0]) != 1:
+        raise _bad(f"cluster.{leaders[0]}", "one address", cluster.job_tasks(leaders[0]))
+    return leaders[0]
+
+
+def _parse_identity(task: dict[str, Any]) -> tuple[str, int]:
+    job, index = task.get("type"), task.get("index")
+    if not job or not isinstance(job, str):
+        raise _bad("task.type", "the name of this task's job", job)
+    if not str(index).isdecimal():
+        raise _bad("task.index", "this task's place in its job, counted from 0", index)
+    return job, int(str(index))
