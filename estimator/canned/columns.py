@@ -1,6 +1,7 @@
 """Turns feature columns into tensors, and owns the variables that this takes."""
 
 import collections
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -16,17 +17,26 @@ class Weights(fc.StateManager):
     Variables are named after the name scope. Feature columns keep their own state here too.
 
         weights = Weights()
-        with weights.scope("input_layer"):
+        with weights.scope("model"):
             inputs = dense_input(features, checked_columns(columns), weights)
     """
 
     def __init__(self) -> None:
         self.trainable: list[tf.Variable] = []
+        self.updates: list[Any] = []
         self._state: dict[tuple[Any, str], Any] = {}
 
-    def scope(self, name: str) -> Any:
-        """A context in which variables and ops have `name` as a prefix."""
+    def scope(self, name: str, partitioner: Callable | None = None) -> Any:
+        """A context in which variables and ops have `name` as a prefix. Only v1 partitions."""
         return tf.name_scope(name)
+
+    def tag(self, layer: str) -> str:
+        """The name of a layer in summaries."""
+        return layer
+
+    def add_update(self, update: Any) -> None:
+        """Notes an op that must run with each training step."""
+        self.updates.append(update)
 
     def new(
         self, name: str, shape: Any, initializer: Callable, trainable: bool = True, **options: Any
@@ -81,15 +91,33 @@ class Weights(fc.StateManager):
 class ScopedWeights(Weights):
     """`Weights` for v1 models, where variable scopes name, partition and share the variables."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._root = tf.compat.v1.get_variable_scope().name
+
+    def in_scope(self) -> list[tf.Variable]:
+        """Every trainable variable under the scope in which this was made, whoever made it."""
+        return tf.compat.v1.trainable_variables(re.escape(f"{self._root}/"))
+
+    def add_update(self, update: Any) -> None:
+        tf.compat.v1.add_to_collection(tf.compat.v1.GraphKeys.UPDATE_OPS, update)
+
     def scope(self, name: str, partitioner: Callable | None = None) -> Any:
         return tf.compat.v1.variable_scope(name, partitioner=partitioner)
+
+    def tag(self, layer: str) -> str:
+        return f"{tf.compat.v1.get_variable_scope().name}/{layer}".lstrip("/")
 
     def _make(
         self, name: str, shape: Any, initializer: Callable, trainable: bool, options: dict[str, Any]
     ) -> tf.Variable:
-        return tf.compat.v1.get_variable(
-            name, shape, initializer=initializer, trainable=trainable, **options
-        )
+        scope = tf.compat.v1.get_variable_scope()
+        with tf.compat.v1.variable_scope(scope, auxiliary_name_scope=False) as inner:
+            if "synchronization" in options:  # State kept by each replica is never partitioned.
+                inner.set_partitioner(None)
+            return tf.compat.v1.get_variable(
+                name, shape, initializer=initializer, trainable=trainable, **options
+            )
 
 
 def checked_columns(columns: Any) -> list[Any]:
@@ -112,14 +140,23 @@ def reusable(columns: Any) -> Any:
     return list(columns) if isinstance(columns, Iterator) else columns
 
 
-def feature_cache(features: Any) -> Any:
-    """What columns read their features from."""
+def checked_features(features: Any) -> dict[Any, Any]:
     if not isinstance(features, Mapping):
         raise ValueError(
             f"features must be a dict of tensors, keyed as the feature columns are. Got a "
             f"{type(features).__name__}. Check what the input_fn returns."
         )
-    return fc.FeatureTransformationCache(dict(features))
+    return dict(features)
+
+
+def feature_cache(features: Any) -> Any:
+    """What columns read their features from."""
+    return fc.FeatureTransformationCache(checked_features(features))
+
+
+def needs_v1_layers(columns: Iterable[Any], weights: Weights) -> bool:
+    """Whether a v1 model has columns that only `tf.compat.v1.feature_column` can read."""
+    return isinstance(weights, ScopedWeights) and not all(map(fc.is_v2, columns))
 
 
 def create_state(
@@ -156,8 +193,11 @@ def dense_input(
     features: Any, columns: list[Any], weights: Weights, training: bool = False
 ) -> tf.Tensor:
     """Joins the values of `checked_columns` into one `[batch, size]` tensor."""
+    if needs_v1_layers(columns, weights):
+        return tf.compat.v1.feature_column.input_layer(checked_features(features), columns)
     cache = feature_cache(features)
-    create_state(columns, weights)
+    with weights.scope("input_layer"):
+        create_state(columns, weights)
     if sparse := [column.name for column in columns if not isinstance(column, fc.DenseColumn)]:
         raise ValueError(
             f"The columns {sparse} are not dense. Wrap each in an embedding_column or an "

@@ -1,7 +1,7 @@
 """Resolves the `optimizer` argument of a ready-made model: a name, an instance or a callable."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -64,21 +64,33 @@ def get_optimizer_instance_v2(opt: Any, learning_rate: float | None = None) -> A
     return optimizer
 
 
-def fresh_optimizer(opt: Any, learning_rate: float | None = None) -> Any:
-    """`get_optimizer_instance_v2`, but an instance is copied, since each serves only one graph."""
+def for_graph(opt: Any, learning_rate: float | None = None, counts: bool = True) -> Any:
+    """A v2 optimizer for the current graph. If it `counts`, each step advances the global step.
+
+    An instance is copied, since its variables would tie it to the first graph that it trains.
+    """
     optimizer = get_optimizer_instance_v2(opt, learning_rate)
-    if optimizer is not opt:
+    legacy = hasattr(optimizer, "get_updates")
+    if optimizer is opt:
+        optimizer = copy.deepcopy(opt) if legacy else type(opt).from_config(opt.get_config())
+    if not counts:
         return optimizer
-    if hasattr(opt, "get_updates"):
-        return copy.deepcopy(opt)
-    return type(opt).from_config(opt.get_config())
-
-
-def minimize_and_count(optimizer: Any, loss: tf.Tensor, variables: Sequence[tf.Variable]) -> Any:
-    """One step of a `fresh_optimizer`, which also advances the global step."""
     global_step = tf.compat.v1.train.get_or_create_global_step()
-    if hasattr(optimizer, "get_updates"):
-        optimizer.iterations = global_step
-        return training.minimize(optimizer, loss, variables)
-    with tf.control_dependencies([training.minimize(optimizer, loss, variables)]):
-        return tf.compat.v1.assign_add(global_step, 1)
+    if not legacy:
+        return _Counting(optimizer, global_step)
+    optimizer.iterations = global_step
+    return optimizer
+
+
+class _Counting:
+    """An optimizer that keeps its own count of iterations, and advances the global step too."""
+
+    def __init__(self, optimizer: Any, global_step: tf.Variable) -> None:
+        self._optimizer, self._global_step = optimizer, global_step
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._optimizer, name)
+
+    def apply_gradients(self, grads_and_vars: Any, **options: Any) -> Any:
+        with tf.control_dependencies([self._optimizer.apply_gradients(grads_and_vars, **options)]):
+            return tf.group(self._global_step.assign_add(1))

@@ -75,9 +75,11 @@ def checked_labels(labels: Any, logits: tf.Tensor, width: int) -> tf.Tensor:
         )
     labels = _with_last_axis(tf.convert_to_tensor(labels), logits)
     shape = labels.shape
-    if shape.rank is not None and (shape.rank < 2 or shape[-1] not in (None, width)):
+    wanted = logits.shape[:-1].concatenate([width])
+    too_wide = shape.rank is not None and (shape.rank < 2 or shape[-1] not in (None, width))
+    if too_wide or (shape.rank == wanted.rank and not shape.is_compatible_with(wanted)):
         raise ValueError(
-            f"Mismatched label shape: got {shape}, expected [batch, ..., {width}]. Check "
+            f"Mismatched label shape: got {shape}, expected {wanted}. Check "
             "n_classes or label_dimension, and give a classifier class ids, not one-hot rows."
         )
     expected, actual = _shape_of(logits, width), tf.shape(labels)
@@ -107,7 +109,11 @@ def example_weights(features: Any, column: Any, logits: tf.Tensor, per_logit: bo
     if per_logit:
         fits |= _same_shape(actual, tf.shape(logits))
     expected = f"Expected the weights {column.key!r} to have shape"
-    return require(weights, fits, expected, one_each, "but got", actual)
+    weights = require(weights, fits, expected, one_each, "but got", actual)
+    if not per_logit and weights.shape.rank and weights.shape[-1] not in (None, 1):
+        message = f"{expected} {logits.shape[:-1]}, one for each example. Got {weights.shape}."
+        raise tf.errors.InvalidArgumentError(None, None, message)
+    return weights
 
 
 def custom_loss(

@@ -47,7 +47,7 @@ def check_one_way_to_train(optimizer: Any, train_op_fn: Callable | None) -> None
 
 
 def is_keras_style(optimizer: Any) -> bool:
-    """Whether this is an optimizer of Keras 2 or 3, or one that `get_optimizer_instance_v2` made."""
+    """Whether this is an optimizer of Keras 2 or 3, or one that v2 models know by name."""
     methods = ("apply_gradients", "get_config")
     return not isinstance(optimizer, type) and all(hasattr(optimizer, name) for name in methods)
 

@@ -123,6 +123,11 @@ class _Adapted(_Head):
             return EstimatorSpec(mode, predictions, loss, step)
 
 
+def unwrapped(head: Any) -> Any:
+    """The v2 head behind a built-in v1 head. Any other head is returned as it is."""
+    return head._head if isinstance(head, _Adapted) else head
+
+
 def _train_op(loss: tf.Tensor, optimizer: Any, train_op_fn: Callable | None) -> Any:
     training.check_one_way_to_train(optimizer, train_op_fn)
     if train_op_fn is None:
