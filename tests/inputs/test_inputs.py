@@ -187,7 +187,8 @@ def test_an_estimator_reads_through_a_wrapper_and_leaves_no_threads(tmp_path):
             return tf.estimator.EstimatorSpec(mode, predictions=features)
         total = v1.get_variable("total", initializer=0.0)
         loss = tf.cast(tf.reduce_sum(features * labels), tf.float32)
-        train_op = tf.group(total.assign_add(loss), v1.train.get_global_step().assign_add(1))
+        with tf.control_dependencies([total.assign_add(loss)]):
+            train_op = v1.train.get_global_step().assign_add(1)
         return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
 
     def doubled(epochs):
