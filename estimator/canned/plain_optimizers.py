@@ -28,6 +28,7 @@ class Optimizer(abc.ABC):
 
     def __init__(self, learning_rate: float = 0.001) -> None:
         self.learning_rate = learning_rate
+        self.clipnorm: float | None = None
         self.iterations: tf.Variable | None = None
         self._variables: dict[Any, tf.Variable] = {}
 
@@ -99,6 +100,8 @@ class Optimizer(abc.ABC):
 
     def _apply_one(self, hyper: Hyper, variable: tf.Variable, gradient: Any, *slots: Any) -> Any:
         hyper = {name: tf.cast(value, variable.dtype) for name, value in hyper.items()}
+        if self.clipnorm is not None:
+            gradient = tf.clip_by_norm(gradient, self.clipnorm)
         if isinstance(gradient, tf.IndexedSlices):
             rows, places = tf.unique(gradient.indices)
             summed = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
