@@ -1,25 +1,65 @@
-"""Makes Keras layers, metrics and optimizers work inside the graphs that an Estimator builds."""
+"""Makes Keras layers, metrics and optimizers work inside the graphs that an Estimator builds.
+
+Keras 3, and the non-legacy optimizers of Keras 2, expect each write to a variable to happen, and
+in program order, as it does eagerly or in a `tf.function`. A session runs only what its fetches
+depend on. So a few Keras methods are intercepted, to tie their writes to what they return. They
+act as usual unless the default graph is one that an Estimator is building.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from .metrics import as_pairs
+import tensorflow as tf
+
+from ..._tf import keras as private
+from . import layers, metrics, optimizers, variables
+from .metrics import as_pair
+from .ordering import across_replicas
+from .patching import ImportWatcher, building, current_build
 
 if TYPE_CHECKING:
     from ...spec import EstimatorSpec
+
+__all__ = ["across_replicas", "as_pair", "call_model_fn", "graph_scope", "when_graph_is_built"]
+
+
+def _patch_keras_3() -> None:
+    if keras := private.keras_3():
+        for part in (variables, layers, metrics, optimizers):
+            part.patch_keras_3(keras)
+
+
+_WATCHER = ImportWatcher({"keras": _patch_keras_3, "tf_keras": optimizers.patch_keras_2})
 
 
 @contextlib.contextmanager
 def graph_scope() -> Iterator[None]:
     """Spans the `input_fn` and `model_fn` calls that build the default graph."""
-    yield
+    _WATCHER.start()
+    with building(tf.compat.v1.get_default_graph()) as build, build.fresh_thread("input"):
+        yield
 
 
 def call_model_fn(call: "Callable[[], EstimatorSpec]", mode: str) -> "EstimatorSpec":
     """Runs one `model_fn` call, and returns its spec with no Keras objects left in it."""
-    spec = call()
-    metrics = getattr(spec, "eval_metric_ops", None) or {}
-    if all(isinstance(metric, tuple) for metric in metrics.values()):
-        return spec
-    return spec._replace(eval_metric_ops=as_pairs(metrics))
+    if tf.executing_eagerly():
+        return call()
+    build = current_build()
+    if build is None:  # The user calls `estimator.model_fn` in a graph of their own.
+        with graph_scope():
+            return call_model_fn(call, mode)
+    with build.model_call(mode) as steps:
+        spec = call()
+        changes = {}
+        if not all(isinstance(metric, tuple) for metric in spec.eval_metric_ops.values()):
+            changes["eval_metric_ops"] = metrics.as_pairs(spec.eval_metric_ops)
+        if steps and spec.train_op is not None:
+            changes["train_op"] = optimizers.complete_train_op(spec, steps)
+    return spec._replace(**changes) if changes else spec
+
+
+def when_graph_is_built(callback: Callable[[], None]) -> None:
+    """Has `callback` called at the end of the present `graph_scope`."""
+    if build := current_build():
+        build.at_end.callback(callback)

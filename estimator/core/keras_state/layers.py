@@ -1,0 +1,79 @@
+"""Keras 3 layers, seeds and losses in a graph."""
+
+import random
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import tensorflow as tf
+
+from ..._tf import keras as private
+from .ordering import Stretch, after
+from .patching import Build, current_build, diverted, intercept
+
+# Sets the replicas' seeds apart by more than a program's own small seeds are.
+_REPLICA_STRIDE = 1_000_003
+
+
+def patch_keras_3(keras: SimpleNamespace) -> None:
+    intercept(keras.public.Layer, "__init__", _init_layer)
+    intercept(keras.Operation, "__call__", _call_layer)
+    intercept(keras.seeds.SeedGenerator, "next", _next_seed)
+    keras.seeds.python_random = _SeedSource()
+    if hasattr(keras.losses, "scale_loss_for_distribution"):
+        intercept(keras.losses, "scale_loss_for_distribution", _scale_loss)
+
+
+def _init_layer(build: Build, original: Callable, layer: Any, *args: Any, **kwargs: Any) -> None:
+    original(layer, *args, **kwargs)
+    vars(layer)["build"] = diverted(layer.build, _build_layer)
+
+
+def _build_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
+    """Nothing that `build` adds to the graph is part of a step."""
+    stretch = Stretch()
+    try:
+        with build.at(doing="build"):
+            return original(*args, **kwargs)
+    finally:
+        build.order.ignore(stretch.close())
+
+
+def _call_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
+    """To use a layer's output is to run its writes, such as those to moving statistics."""
+    with build.at(doing="call"), build.order.name_scope() as writes:
+        outputs = original(*args, **kwargs)
+    return after(writes, outputs)
+
+
+def _next_seed(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
+    """To use a seed is to advance its generator. Each replica gets a different one."""
+    with tf.name_scope("next_seed"):
+        seed = _call_layer(build, original, *args, **kwargs)
+        replica = tf.distribute.get_replica_context()
+        if replica and replica.num_replicas_in_sync > 1 and tf.is_tensor(seed):
+            index = tf.cast(replica.replica_id_in_sync_group, seed.dtype)
+            seed += index * tf.constant([_REPLICA_STRIDE, 0], seed.dtype)
+    return seed
+
+
+class _SeedSource:
+    """Stands in for `random` where Keras 3 picks the seed of an initializer or a generator."""
+
+    def __getattr__(self, name: str) -> Any:
+        build = current_build()
+        if build is None or build.graph.seed is None:
+            return getattr(random, name)
+        thread = build.thread
+        thread.seeds_drawn += 1
+        return getattr(
+            random.Random(f"{build.graph.seed} {thread.stage} {thread.seeds_drawn}"), name
+        )
+
+
+def _scale_loss(build: Build, original: Callable, loss: Any) -> Any:
+    """Keras 3 divides a mean loss by the number of replicas, which suits only training."""
+    if build.thread.mode != "train":
+        return loss
+    private.declare_loss_scaled()
+    return original(loss)

@@ -1,0 +1,185 @@
+"""Makes Keras 3's optimizers, and Keras 2's non-legacy ones, return an op that trains."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from ..._tf import keras as private
+from .ordering import ProgramOrder, Stretch, across_replicas, ancestors
+from .patching import Build, intercept
+
+if TYPE_CHECKING:
+    from ...spec import EstimatorSpec
+
+
+@dataclasses.dataclass
+class Step:
+    """One application of gradients, on all replicas."""
+
+    done: tf.Operation
+    first_write: dict[tf.Operation, tf.Operation]  # By the variable's handle.
+    returned: bool  # Whether the caller got an op with which to run it.
+
+
+def patch_keras_3(keras: SimpleNamespace) -> None:
+    intercept(keras.Optimizer, "__init__", _init)
+    intercept(keras.Optimizer, "learning_rate", _set_learning_rate)
+    intercept(keras.Optimizer, "get_config", _read_eagerly)
+    intercept(keras.Optimizer, "apply_gradients", _apply_gradients)
+    for owner in (keras.Optimizer, keras.public.optimizers.LossScaleOptimizer):
+        intercept(owner, "apply", _apply)
+        if "iterations" in vars(owner):  # Before Keras 3.5 it is a plain attribute.
+            intercept(owner, "iterations", _set_iterations)
+
+
+def patch_keras_2() -> None:
+    base, *appliers = private.keras_2_optimizers()
+    intercept(base, "minimize", _minimize)
+    intercept(base, private.READ_HYPERPARAMETER, _read_eagerly)
+    for owner in appliers:
+        intercept(owner, "apply_gradients", _apply_gradients)
+
+
+def _as_schedule(rate: Any) -> Any:
+    """Keras 3 would refuse a tensor, such as `exponential_decay` returns, or not assign it."""
+    return (lambda: rate) if tf.is_tensor(rate) else rate
+
+
+def _init(
+    build: Build, original: Callable, optimizer: Any, learning_rate: Any, *args: Any, **kwargs: Any
+) -> None:
+    original(optimizer, _as_schedule(learning_rate), *args, **kwargs)
+
+
+def _set_learning_rate(build: Build, original: Callable, optimizer: Any, rate: Any) -> None:
+    _require_own(build, optimizer)
+    original(optimizer, _as_schedule(rate))
+
+
+def _set_iterations(build: Build, original: Callable, optimizer: Any, step: tf.Variable) -> None:
+    _require_own(build, optimizer)
+    private.set_step_counter(optimizer, step)
+
+
+def _read_eagerly(build: Build, original: Callable, optimizer: Any, *args: Any) -> Any:
+    """Lets a `model_fn` copy an optimizer that was made outside it."""
+    if not private.is_eager(private.step_counter(optimizer)):
+        return original(optimizer, *args)
+    with private.eager_mode():
+        return original(optimizer, *args)
+
+
+def _require_own(build: Build, optimizer: Any) -> None:
+    counter = private.stored(private.step_counter(optimizer))
+    if private.is_eager(counter) or counter.graph is not build.graph:
+        raise ValueError(
+            f"The Keras optimizer {optimizer.name!r} was created outside this model_fn call, so "
+            "its variables are not in the graph. Create it in the model_fn, or copy it there with "
+            "type(optimizer).from_config(optimizer.get_config())."
+        )
+
+
+def _minimize(
+    build: Build, original: Callable, optimizer: Any, loss: Any, var_list: Any, tape: Any = None
+) -> tf.Tensor:
+    return optimizer.apply_gradients(optimizer.compute_gradients(loss, var_list, tape))
+
+
+def _apply_gradients(
+    build: Build,
+    original: Callable,
+    optimizer: Any,
+    grads_and_vars: Iterable,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Returns the count of steps, as a tensor that runs this one."""
+    pairs = list(grads_and_vars)
+    if build.applying:
+        return original(optimizer, pairs, *args, **kwargs)
+    gradients = [gradient for gradient, _ in pairs]
+    step = _step(build, optimizer, gradients, lambda: original(optimizer, pairs, *args, **kwargs))
+    step.returned = True
+    with tf.control_dependencies([step.done]):
+        return tf.identity(private.stored(private.step_counter(optimizer)))
+
+
+def _apply(
+    build: Build, original: Callable, optimizer: Any, grads: Any, trainable_variables: Any = None
+) -> None:
+    if build.applying:
+        original(optimizer, grads, trainable_variables)
+    else:
+        _step(build, optimizer, grads, lambda: original(optimizer, grads, trainable_variables))
+
+
+def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[], Any]) -> Step:
+    """Calls `apply` and orders what it adds. The replicas meet before and after, to share that."""
+    _require_own(build, optimizer)
+
+    def begin(strategy: tf.distribute.Strategy, ready: Any) -> tuple[ProgramOrder, Stretch]:
+        build.applying = True
+        return ProgramOrder(gate=tf.group(strategy.experimental_local_results(ready))), Stretch()
+
+    def end(strategy: tf.distribute.Strategy) -> Step:
+        build.applying = False
+        return Step(tf.group(order.add(stretch.close())), order.first_write, returned=False)
+
+    ready = tf.group([gradient for gradient in gradients if tf.is_tensor(gradient)])
+    order, stretch = across_replicas(begin, ready)
+    try:
+        apply()
+    except Exception:
+        build.applying = False
+        stretch.close()
+        raise
+    step = across_replicas(end)
+    if (
+        build.thread.steps is not None
+        and step.done.graph is build.graph
+        and not private.v1_branch()
+    ):
+        build.thread.steps.append(step)
+    return step
+
+
+def complete_train_op(spec: "EstimatorSpec", steps: list[Step]) -> Any:
+    """The spec's `train_op`, with the optimizer steps that nothing else would run."""
+    position = {op: index for index, op in enumerate(steps[0].done.graph.get_operations())}
+    if spec.loss is not None:
+        _read_before_writing(ancestors(spec.loss.op), steps, position)
+    train_op = tf.group(private.stored(spec.train_op))
+    reached = ancestors(train_op)
+    missed = [step for step in steps if step.done not in reached]
+    # A program that uses one step's op may have meant to drop another's, or to run it in a hook.
+    hooks = (*spec.training_hooks, *spec.training_chief_hooks)
+    own_hooks = any(not type(hook).__module__.startswith("tensorflow.") for hook in hooks)
+    deliberate = own_hooks or len(missed) < len(steps)
+    added = [step.done for step in missed if not (step.returned and deliberate)]
+    if len(added) < len(missed):
+        tf.get_logger().warning(
+            "The train_op does not depend on what a Keras optimizer's apply_gradients returned. "
+            "That step runs only if a hook runs it. Otherwise add it to the train_op with tf.group."
+        )
+    if not added:
+        return spec.train_op
+    for done in added:
+        for op in reached:  # What the program wrote after the step runs after it.
+            if position.get(op, -1) > position[done] and not private.v1_branch(op):
+                private.run_after(op, done)
+    return tf.group(train_op, added)
+
+
+def _read_before_writing(
+    ops: Iterable[tf.Operation], steps: list[Step], position: dict[tf.Operation, int]
+) -> None:
+    """Keeps the reported loss that of the old weights, even those that no gradient needs."""
+    for op in ops:
+        if op.type == "ReadVariableOp" and not op.control_inputs:
+            for step in steps:
+                write = step.first_write.get(op.inputs[0].op)
+                if write and position[op] < position[write]:
+                    private.run_after(write, op)
