@@ -76,7 +76,12 @@ def _read_all(prefix: str) -> str | None:
             }
         with v1.Session(graph=graph, config=v1.ConfigProto(device_count={"GPU": 0})) as session:
             for name, dtype in dtypes.items():
-                session.run(reads[dtype], {key: [name]})
+                try:
+                    session.run(reads[dtype], {key: [name]})
+                except tf.errors.InvalidArgumentError as error:
+                    # A v1 optimizer saves each part's slot as a lone slice of a larger tensor.
+                    if "sufficient slices" not in error.message:
+                        raise
     except _DAMAGE as error:
         return f"its data cannot be read ({_brief(error)})"
     return None
