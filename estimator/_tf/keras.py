@@ -10,17 +10,24 @@ import tensorflow as tf
 from tensorflow.python.distribute.ps_values import AggregatingVariable
 from tensorflow.python.eager.context import eager_mode
 from tensorflow.python.framework.auto_control_deps_utils import get_read_write_resource_inputs
+from tensorflow.python.framework.ops import SymbolicTensor
 
 # `eager_mode` reads an eager variable while a graph is the default, which `tf.init_scope` cannot.
 # `get_read_write_resource_inputs` is how `tf.function` tells reads from writes.
-__all__ = ["eager_mode", "get_read_write_resource_inputs"]
+# `SymbolicTensor` is the class of a graph's tensors, and not of eager ones.
+__all__ = ["SymbolicTensor", "eager_mode", "get_read_write_resource_inputs"]
 
 # Graphs
 
 
 def run_after(op: tf.Operation, earlier: tf.Operation) -> None:
-    """Orders two ops that exist already. `tf.control_dependencies` reaches only new ones."""
-    op._add_control_input(earlier)
+    """Orders two ops that exist already. `tf.control_dependencies` reaches only new ones.
+
+    Does nothing if `earlier` was in fact made later, or is in another function or v1 branch.
+    """
+    reachable = earlier.graph is op.graph and v1_branch(earlier) in (None, v1_branch(op))
+    if reachable and earlier._id < op._id:
+        op._add_control_input(earlier)
 
 
 def v1_branch(op: tf.Operation | None = None) -> Any:
@@ -63,8 +70,10 @@ def set_constraint(copy: tf.Variable, constraint: Callable | None) -> None:
     copy._constraint = constraint
 
 
-def is_eager(variable: Any) -> bool:
-    return not getattr(stored(variable), "_in_graph_mode", True)
+def graph_of(variable: Any) -> tf.Graph | None:
+    """None for an eager variable, whose own `graph` raises."""
+    variable = copies(stored(variable))[0]
+    return variable.graph if getattr(variable, "_in_graph_mode", True) else None
 
 
 # Keras 3
@@ -85,6 +94,7 @@ def keras_3() -> SimpleNamespace | None:
         name_scope=module("backend.tensorflow").name_scope,
         Operation=module("ops.operation").Operation,
         Optimizer=module("optimizers.base_optimizer").BaseOptimizer,
+        IndexLookup=module("layers.preprocessing.index_lookup").IndexLookup,
         seeds=module("random.seed_generator"),
         losses=module("losses.loss"),
     )
@@ -105,8 +115,8 @@ GRAPH_ENTRIES = (
 )
 SETTING_ENTRIES = ("dtype_policy", "custom_objects_scope_dict")
 
-# The method in which a Keras 3 variable makes its `tf.Variable`, and the one that writes to it.
-CREATE, WRITE = "_initialize", "_direct_assign"
+# The method in which a Keras 3 variable makes its `tf.Variable`.
+CREATE = "_initialize"
 
 
 def scope_owners() -> list[Any]:
@@ -116,7 +126,7 @@ def scope_owners() -> list[Any]:
 
 def stored(variable: Any) -> Any:
     """The `tf.Variable` in a Keras 3 variable (`value` may be a cast of it), or the argument."""
-    return variable._value if hasattr(variable, "path") else variable
+    return variable._value if hasattr(type(variable), "_direct_assign") else variable
 
 
 def store(variable: Any, value: tf.Variable) -> None:
@@ -134,6 +144,12 @@ def copy_mask(source: Any, target: Any) -> None:
         target._keras_mask = mask
 
 
+def listed_vocabulary_size(lookup: Any) -> int | None:
+    """The size of a vocabulary that was given as a list. A table knows it only in a session."""
+    keys = getattr(lookup.lookup_table._initializer, "_keys", None)
+    return None if keys is None else keys.shape[0] + lookup._token_start_index()
+
+
 def step_counter(optimizer: Any) -> Any:
     """The variable behind `iterations`, which gradient accumulation divides."""
     optimizer = getattr(optimizer, "inner_optimizer", optimizer)
@@ -147,8 +163,8 @@ def set_step_counter(optimizer: Any, variable: tf.Variable) -> None:
 
 # Keras 2
 
-# The method with which a non-legacy optimizer of Keras 2 reads its learning rate for `get_config`.
-READ_HYPERPARAMETER = "_serialize_hyperparameter"
+# The methods with which a non-legacy optimizer makes its learning rate's variable, and reads it.
+BUILD_LEARNING_RATE, READ_HYPERPARAMETER = "_build_learning_rate", "_serialize_hyperparameter"
 
 
 def keras_2_optimizers() -> tuple[type, type, type]:

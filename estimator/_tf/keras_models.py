@@ -68,7 +68,7 @@ def loss_trackers(model: Any) -> list[Any]:
 
 def lambda_functions(layer: Any) -> dict[str, Any]:
     """The live functions of a Lambda. Its config holds byte code, cut off from their globals."""
-    return {"function": layer.function, "output_shape": layer._output_shape, "mask": layer._mask}
+    return {"function": layer.function, "output_shape": layer._output_shape, "mask": layer.mask}
 
 
 def compute_loss(model: Any, training: bool, **arguments: Any) -> tf.Tensor:

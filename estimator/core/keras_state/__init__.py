@@ -30,7 +30,18 @@ def _patch_keras_3() -> None:
             part.patch_keras_3(keras)
 
 
-_WATCHER = ImportWatcher({"keras": _patch_keras_3, "tf_keras": optimizers.patch_keras_2})
+_WATCHER = ImportWatcher(
+    {
+        "tensorflow": layers.patch_equality,
+        "keras": _patch_keras_3,
+        "tf_keras": optimizers.patch_keras_2,
+    }
+)
+
+_ONLY_IN_KERAS_2 = {
+    *("DenseFeatures", "SequenceFeatures", "set_learning_phase", "learning_phase", "get_session"),
+    *("updates", "get_updates", "get_updates_for", "get_losses_for", "minimize", "get_gradients"),
+}
 
 
 @contextlib.contextmanager
@@ -49,7 +60,7 @@ def call_model_fn(call: "Callable[[], EstimatorSpec]", mode: str) -> "EstimatorS
     if build is None:  # The user calls `estimator.model_fn` in a graph of their own.
         with graph_scope():
             return call_model_fn(call, mode)
-    with build.model_call(mode) as steps:
+    with build.model_call(mode) as steps, _explaining_keras_2_names():
         spec = call()
         changes = {}
         if not all(isinstance(metric, tuple) for metric in spec.eval_metric_ops.values()):
@@ -57,6 +68,23 @@ def call_model_fn(call: "Callable[[], EstimatorSpec]", mode: str) -> "EstimatorS
         if steps and spec.train_op is not None:
             changes["train_op"] = optimizers.complete_train_op(spec, steps)
     return spec._replace(**changes) if changes else spec
+
+
+@contextlib.contextmanager
+def _explaining_keras_2_names() -> Iterator[None]:
+    try:
+        yield
+    except AttributeError as error:
+        homes = [
+            getattr(error.obj, "__name__", ""),
+            *(c.__module__ for c in type(error.obj).__mro__),
+        ]
+        if error.name not in _ONLY_IN_KERAS_2 or not any(h.startswith("keras.") for h in homes):
+            raise
+        raise AttributeError(
+            f"{error}. Only Keras 2 has {error.name}, and this is Keras 3. Install tf-keras and "
+            "start the program with `estimator run --legacy`."
+        ) from error
 
 
 def when_graph_is_built(callback: Callable[[], None]) -> None:

@@ -1,6 +1,8 @@
 """Keras 3 layers, seeds and losses in a graph."""
 
+import functools
 import random
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -19,9 +21,24 @@ def patch_keras_3(keras: SimpleNamespace) -> None:
     intercept(keras.public.Layer, "__init__", _init_layer)
     intercept(keras.Operation, "__call__", _call_layer)
     intercept(keras.seeds.SeedGenerator, "next", _next_seed)
+    intercept(keras.IndexLookup, "vocabulary_size", _vocabulary_size)
     keras.seeds.python_random = _SeedSource()
     if hasattr(keras.losses, "scale_loss_for_distribution"):
         intercept(keras.losses, "scale_loss_for_distribution", _scale_loss)
+
+
+def patch_equality() -> None:
+    for name, compare in (("__eq__", tf.equal), ("__ne__", tf.not_equal)):
+        intercept(private.SymbolicTensor, name, functools.partial(_compare, compare))
+
+
+def _compare(compare: Callable, build: Build, original: Callable, tensor: Any, other: Any) -> Any:
+    """In a graph `==` asks whether two tensors are one object. Keras 3 code means their values."""
+    caller = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
+    in_keras = caller == "keras" or build.thread.doing or build.applying
+    if not in_keras or other is None or caller in ("tensorflow", *sys.stdlib_module_names):
+        return original(tensor, other)
+    return compare(tensor, other)
 
 
 def _init_layer(build: Build, original: Callable, layer: Any, *args: Any, **kwargs: Any) -> None:
@@ -41,7 +58,7 @@ def _build_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) ->
 
 def _call_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
     """To use a layer's output is to run its writes, such as those to moving statistics."""
-    with build.at(doing="call"), build.order.name_scope() as writes:
+    with build.at(doing="call"), build.order.name_scope((args, kwargs)) as writes:
         outputs = original(*args, **kwargs)
     return after(writes, outputs)
 
@@ -55,6 +72,11 @@ def _next_seed(build: Build, original: Callable, *args: Any, **kwargs: Any) -> A
             index = tf.cast(replica.replica_id_in_sync_group, seed.dtype)
             seed += index * tf.constant([_REPLICA_STRIDE, 0], seed.dtype)
     return seed
+
+
+def _vocabulary_size(build: Build, original: Callable, lookup: Any) -> Any:
+    """A number, as it is eagerly, since it gives other layers their shapes."""
+    return private.listed_vocabulary_size(lookup) or original(lookup)
 
 
 class _SeedSource:

@@ -48,7 +48,7 @@ def _init_metric(build: Build, original: Callable, metric: Any, *args: Any, **kw
 
     def update_state(build: Build, update: Callable, *args: Any, **kwargs: Any) -> tf.Operation:
         with tf.name_scope("update_state"):
-            with build.at(doing="call"), build.order.name_scope() as writes:
+            with build.at(doing="call"), build.order.name_scope((args, kwargs)) as writes:
                 update(*args, **kwargs)
             done = tf.group(writes)
         if done.graph is build.graph:

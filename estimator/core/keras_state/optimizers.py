@@ -1,6 +1,7 @@
 """Makes Keras 3's optimizers, and Keras 2's non-legacy ones, return an op that trains."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -38,8 +39,11 @@ def patch_keras_3(keras: SimpleNamespace) -> None:
 def patch_keras_2() -> None:
     base, *appliers = private.keras_2_optimizers()
     intercept(base, "minimize", _minimize)
+    for name in ("__init__", private.BUILD_LEARNING_RATE, "add_variable_from_reference"):
+        intercept(base, name, _create_keras_2_state)
     intercept(base, private.READ_HYPERPARAMETER, _read_eagerly)
     for owner in appliers:
+        intercept(owner, "apply_gradients", _create_keras_2_state)
         intercept(owner, "apply_gradients", _apply_gradients)
 
 
@@ -66,20 +70,41 @@ def _set_iterations(build: Build, original: Callable, optimizer: Any, step: tf.V
 
 def _read_eagerly(build: Build, original: Callable, optimizer: Any, *args: Any) -> Any:
     """Lets a `model_fn` copy an optimizer that was made outside it."""
-    if not private.is_eager(private.step_counter(optimizer)):
+    if private.graph_of(private.step_counter(optimizer)):
         return original(optimizer, *args)
     with private.eager_mode():
         return original(optimizer, *args)
 
 
 def _require_own(build: Build, optimizer: Any) -> None:
-    counter = private.stored(private.step_counter(optimizer))
-    if private.is_eager(counter) or counter.graph is not build.graph:
+    if private.graph_of(private.step_counter(optimizer)) is not build.graph:
         raise ValueError(
             f"The Keras optimizer {optimizer.name!r} was created outside this model_fn call, so "
             "its variables are not in the graph. Create it in the model_fn, or copy it there with "
             "type(optimizer).from_config(optimizer.get_config())."
         )
+
+
+def _create_keras_2_state(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
+    """Has a Keras 2 optimizer make variables that a session can initialize and restore."""
+
+    def create(next_creator: Callable, initial_value: Any, **options: Any) -> tf.Variable:
+        if isinstance(initial_value, tf.Variable):
+            raise ValueError(
+                "A Keras 2 optimizer copies a weight before a session has initialized it. In place "
+                "of use_ema=True, use tf.train.ExponentialMovingAverage or a Keras 3 optimizer."
+            )
+        if options["name"] == "current_learning_rate":  # Each step sets it before using it.
+            initial_value = tf.zeros_like(initial_value)
+        whole = next_creator(initial_value=initial_value, **options)
+        # `tf.Variable` lists each replica's copy too, and a checkpoint would need them all.
+        copies = {id(copy) for copy in private.copies(whole) if copy is not whole}
+        listed = build.graph.get_collection_ref(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
+        listed[:] = [variable for variable in listed if id(variable) not in copies]
+        return whole
+
+    with tf.variable_creator_scope(create):
+        return original(*args, **kwargs)
 
 
 def _minimize(
@@ -148,9 +173,8 @@ def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[],
 
 def complete_train_op(spec: "EstimatorSpec", steps: list[Step]) -> Any:
     """The spec's `train_op`, with the optimizer steps that nothing else would run."""
-    position = {op: index for index, op in enumerate(steps[0].done.graph.get_operations())}
     if spec.loss is not None:
-        _read_before_writing(ancestors(spec.loss.op), steps, position)
+        _read_before_writing(ancestors(spec.loss.op), steps)
     train_op = tf.group(private.stored(spec.train_op))
     reached = ancestors(train_op)
     missed = [step for step in steps if step.done not in reached]
@@ -166,20 +190,16 @@ def complete_train_op(spec: "EstimatorSpec", steps: list[Step]) -> Any:
         )
     if not added:
         return spec.train_op
-    for done in added:
-        for op in reached:  # What the program wrote after the step runs after it.
-            if position.get(op, -1) > position[done] and not private.v1_branch(op):
-                private.run_after(op, done)
+    for done, op in itertools.product(added, reached):
+        if not private.v1_branch(op):  # What the program wrote after the step runs after it.
+            private.run_after(op, done)
     return tf.group(train_op, added)
 
 
-def _read_before_writing(
-    ops: Iterable[tf.Operation], steps: list[Step], position: dict[tf.Operation, int]
-) -> None:
+def _read_before_writing(ops: Iterable[tf.Operation], steps: list[Step]) -> None:
     """Keeps the reported loss that of the old weights, even those that no gradient needs."""
     for op in ops:
         if op.type == "ReadVariableOp" and not op.control_inputs:
             for step in steps:
-                write = step.first_write.get(op.inputs[0].op)
-                if write and position[op] < position[write]:
+                if write := step.first_write.get(op.inputs[0].op):
                     private.run_after(write, op)

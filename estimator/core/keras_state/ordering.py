@@ -1,6 +1,7 @@
 """Gives the reads and writes of variables, in a stretch of a graph, their program order."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -82,9 +83,10 @@ class ProgramOrder:
         return self._is_write[op]
 
     @contextlib.contextmanager
-    def name_scope(self) -> Iterator[list[tf.Operation]]:
+    def name_scope(self, inputs: Any = ()) -> Iterator[list[tf.Operation]]:
         """Orders the ops made inside, and on leaving puts their writes in the list it yields.
 
+        The writes wait for `inputs`, so a step that finds the input at its end changes nothing.
         Only ops in the open name scope count, since a `merge_call` lets other replicas add theirs.
         """
         writes: list[tf.Operation] = []
@@ -95,6 +97,9 @@ class ProgramOrder:
         finally:
             ops = stretch.close()
         writes += self.add(op for op in ops if op.name.startswith(prefix))
+        sources = filter(tf.is_symbolic_tensor, tf.nest.flatten(inputs, expand_composites=True))
+        for write, source in itertools.product(writes, sources if writes else ()):
+            private.run_after(write, source.op)
 
 
 def after(writes: list[tf.Operation], values: Any) -> Any:

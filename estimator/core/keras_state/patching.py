@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -105,18 +106,16 @@ def diverted(original: Callable, handler: Callable) -> Callable:
             return handler(build, original, *args, **kwargs)
         return original(*args, **kwargs)
 
+    # Keras reads arguments with `getfullargspec`, which does not look through `wraps`.
+    vars(method)["__signature__"] = inspect.signature(original)
     return method
 
 
 def intercept(owner: Any, name: str, handler: Callable) -> None:
     """Diverts a method or function, or the setter of a property."""
     original = getattr(owner, name)
-
-    def read_only(self: Any, value: Any) -> None:
-        original.__set__(self, value)  # Raises Python's own error.
-
     if isinstance(original, property):
-        setattr(owner, name, original.setter(diverted(original.fset or read_only, handler)))
+        setattr(owner, name, original.setter(diverted(original.__set__, handler)))
     else:
         setattr(owner, name, diverted(original, handler))
 

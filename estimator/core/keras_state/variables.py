@@ -10,7 +10,7 @@ import tensorflow as tf
 from ..._tf import keras as private
 from ...checkpoints.optional import mark_optional
 from .ordering import ProgramOrder, after, ancestors
-from .patching import Build, intercept
+from .patching import Build, diverted, intercept
 
 _Keys = tf.compat.v1.GraphKeys
 _SEED_STATE = "seed_generator_state"
@@ -28,6 +28,7 @@ def patch_keras_3(keras: SimpleNamespace) -> None:
 
     intercept(keras.name_scope, "__enter__", _enter_name_scope)
     intercept(keras.Variable, private.CREATE, create)
+    keras.Variable.value = property(diverted(keras.Variable.value.fget, _read))
     intercept(keras.Variable, "assign", _assign)
     intercept(keras.Variable, "trainable", _set_trainable)
     intercept(keras.Variable, "constraint", _set_constraint)
@@ -66,6 +67,16 @@ def _new_variable(build: Build, variable: Any, value: Any, in_metric: bool) -> t
         mark_optional(created)
     # Keras assigns "old value plus increment", which must not be summed over replicas.
     return private.unaggregated(created) if in_metric or variable.name == _SEED_STATE else created
+
+
+def _read(build: Build, original: Callable, variable: Any) -> Any:
+    if private.stored(variable) is not None and private.graph_of(variable) is not build.graph:
+        raise ValueError(
+            f"The Keras variable {variable.path} was created outside this model_fn call, so it is "
+            "not in the graph. Create its layer, model or metric in the model_fn. To start from "
+            "its weights, take get_weights() outside and call set_weights(...) inside."
+        )
+    return original(variable)
 
 
 def _assign(build: Build, original: Callable, variable: Any, value: Any) -> Any:
