@@ -55,7 +55,8 @@ class SavedModelWriter:
                 start.load(session, saver)
             except tf.errors.NotFoundError as error:
                 raise ValueError(f"Cannot export the mode {mode!r}. {error.message}") from None
-            tf_export.add_train_op(self._builder, spec.train_op)
+            if mode == ModeKeys.TRAIN:
+                tf_export.add_train_op(self._builder, session.graph.as_graph_element(spec.train_op))
             graph = {
                 "tags": tf_export.TAGS_BY_MODE[mode],
                 "signature_def_map": signatures,
