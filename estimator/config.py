@@ -18,11 +18,24 @@ ConfigProto = tf.compat.v1.ConfigProto
 
 _UNSET: Any = object()
 
+_EAGER_STRATEGIES = (
+    tf.compat.v2.distribute.experimental.ParameterServerStrategy,
+    tf.compat.v2.distribute.TPUStrategy,
+    tf.compat.v2.distribute.experimental.TPUStrategy,
+    tf.compat.v1.distribute.experimental.TPUStrategy,
+)
+
 _Rule = tuple[str, Callable[[Any], bool]]
 _ANYTHING: _Rule = ("anything", lambda value: True)
 _FLAG: _Rule = ("True or False", lambda value: isinstance(value, bool))
 _POSITIVE: _Rule = ("above 0", lambda value: isinstance(value, numbers.Real) and float(value) > 0)
 _COUNT: _Rule = ("0 or more", lambda value: isinstance(value, numbers.Real) and float(value) >= 0)
+_STRATEGY: _Rule = (
+    "a strategy that works with sessions, which TPUStrategy and the v2 ParameterServerStrategy do "
+    "not. Use tf.compat.v1.distribute.experimental.ParameterServerStrategy, MirroredStrategy or "
+    "MultiWorkerMirroredStrategy",
+    lambda strategy: not isinstance(strategy, _EAGER_STRATEGIES),
+)
 
 # Every setting that `replace` takes, and what its value must be when it is not None.
 _SETTINGS: dict[str, _Rule] = {
@@ -35,19 +48,24 @@ _SETTINGS: dict[str, _Rule] = {
     "keep_checkpoint_max": _COUNT,
     "keep_checkpoint_every_n_hours": _POSITIVE,
     "log_step_count_steps": _POSITIVE,
-    "train_distribute": _ANYTHING,
+    "train_distribute": _STRATEGY,
     "device_fn": (
         "a function whose one argument is named `op`",
         lambda fn: callable(fn) and set(fn_args(fn)) == {"op"},
     ),
     "protocol": ("'grpc' or 'grpc+verbs'", lambda name: name in ("grpc", "grpc+verbs")),
-    "eval_distribute": _ANYTHING,
-    "experimental_distribute": _ANYTHING,
+    "eval_distribute": _STRATEGY,
+    "experimental_distribute": (
+        "an object with no `remote_cluster`. Run the program on each task, with TF_CONFIG set",
+        lambda strategies: not getattr(strategies, "remote_cluster", None),
+    ),
     "experimental_max_worker_delay_secs": _ANYTHING,
     "session_creation_timeout_secs": _POSITIVE,
     "checkpoint_save_graph_def": _ANYTHING,
     "progress": _FLAG,
     "checkpoint_input": _FLAG,
+    "heartbeat_timeout_secs": ("2 or more", lambda n: isinstance(n, int | float) and n >= 2),
+    "end_marker_grace_secs": _COUNT,
 }
 
 
@@ -94,6 +112,9 @@ class RunConfig:
         distribute: The first name of `train_distribute`.
         progress: Whether a terminal or a notebook shows progress bars.
         checkpoint_input: Whether checkpoints record how far the training input has been read.
+        heartbeat_timeout_secs: How long a task of a cluster may be silent before it counts as dead.
+        end_marker_grace_secs: How long a task waits for the chief to remove an end marker that was
+            there at start-up, before it takes training for over.
     """
 
     def __init__(
@@ -119,6 +140,8 @@ class RunConfig:
         distribute: tf.distribute.Strategy | None = None,
         progress: bool = True,
         checkpoint_input: bool = False,
+        heartbeat_timeout_secs: float = 45,
+        end_marker_grace_secs: float = 10,
     ) -> None:
         settings = {name: value for name, value in locals().items() if name in _SETTINGS}
         if save_checkpoints_steps is _UNSET:
@@ -146,6 +169,8 @@ class RunConfig:
     checkpoint_save_graph_def = _stored("checkpoint_save_graph_def")
     progress = _stored("progress")
     checkpoint_input = _stored("checkpoint_input")
+    heartbeat_timeout_secs = _stored("heartbeat_timeout_secs")
+    end_marker_grace_secs = _stored("end_marker_grace_secs")
 
     cluster_spec = _stored("cluster_spec")
     task_type = _stored("task_type")
@@ -157,6 +182,7 @@ class RunConfig:
     num_ps_replicas = _stored("num_ps_replicas")
     num_worker_replicas = _stored("num_worker_replicas")
     service = _stored("service")
+    _jobs: dict[str, list[str]]
 
     def replace(self, **kwargs: Any) -> "RunConfig":
         """Returns a copy with some settings changed. One checkpoint interval clears the other."""
@@ -173,6 +199,13 @@ class RunConfig:
                     "different strategies. Give only `train_distribute`."
                 )
             settings["train_distribute"] = strategy
+        for name in ("train_distribute", "eval_distribute"):
+            if strategy := getattr(settings.get("experimental_distribute"), name, None):
+                if settings.get(name) is not None:
+                    raise ValueError(
+                        f"`{name}` is also in `experimental_distribute`. Give it once."
+                    )
+                settings[name] = strategy
         if settings.get("model_dir") is not None:
             settings["model_dir"] = as_text(settings["model_dir"], "model_dir")
         intervals = ("save_checkpoints_steps", "save_checkpoints_secs")
@@ -203,6 +236,6 @@ class RunConfig:
         for name, value in vars(task).items():
             setattr(self, f"_{name}", value)
         filters = tf_config.device_filters(task)
-        if filters and self.session_config is None and not has_strategy:
+        if filters and self.session_config is None and not self.train_distribute:
             self._session_config = default_session_config()
             self._session_config.device_filters.extend(filters)

@@ -36,6 +36,8 @@ class Task:
     is_chief: bool = True
     num_ps_replicas: int = 0
     num_worker_replicas: int = 1
+    # The whole cluster, which an evaluator's `cluster_spec` does not show.
+    jobs: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
 
 def _bad(field: str, expected: str, received: object) -> ValueError:
@@ -81,6 +83,7 @@ def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
             evaluation_master=evaluation_master,
             is_chief=False,
             num_worker_replicas=0,
+            jobs=cluster.as_dict(),
         )
     if job not in cluster.jobs or job == TaskType.EVALUATOR:
         raise _bad("task.type", f"one of the cluster's jobs {cluster.jobs}", job)
@@ -99,7 +102,22 @@ def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
         is_chief=job == leader and index == 0,
         num_ps_replicas=sizes.get(TaskType.PS, 0),
         num_worker_replicas=sum(sizes.get(name, 0) for name in TRAINING_JOBS),
+        jobs=cluster.as_dict(),
     )
+
+
+def trainers(cluster: tf.train.ClusterSpec) -> list[tuple[str, int]]:
+    """The job and index of each task that trains, the chief first."""
+    jobs = (job for job in TRAINING_JOBS if job in cluster.jobs)
+    return [(job, index) for job in jobs for index in cluster.task_indices(job)]
+
+
+def endpoint(job: str, address: str) -> tuple[str, int]:
+    """The host and port in an address of `job`."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise _bad(f"cluster.{job}", 'a list of "host:port" strings', address)
+    return host.strip("[]"), int(port)
 
 
 def device_filters(task: Task) -> list[str]:

@@ -13,7 +13,7 @@ from ..distribute.feeding import ReplicaFeed
 from ..distribute.scaffolds import merge_scaffolds
 from ..loop.evaluation import EvaluationLoop
 from ..loop.events import write_evaluation
-from ..loop.runner import Hook, Placement
+from ..loop.runner import Hook
 from ..paths import PathLike
 from ..spec import EstimatorSpec, ModeKeys, check_hooks
 from .inputs import parse_input_fn_result, split_batch
@@ -62,9 +62,9 @@ class Evaluation(Model):
         check_step_count(steps, "steps")
         hooks = check_hooks(hooks)
         start = self._start_from(checkpoint_path)
-        strategy = self._config.eval_distribute
-        session_config = placement.session_config_for(self._session_config, strategy)
-        with tf.Graph().as_default():
+        strategy = placement.evaluation_strategy(self._config)
+        joined = placement.evaluation_team(self._config, self._session_config)
+        with joined as team, tf.Graph().as_default():
             built = self._build_evaluation(input_fn, strategy)
             self._warm_start_unless(start)
             loop = EvaluationLoop(built.update_op, built.spec.loss, built.values, steps)
@@ -73,7 +73,7 @@ class Evaluation(Model):
                     [*built.input_hooks, *hooks, *built.spec.evaluation_hooks],
                     built.spec.scaffold,
                     start,
-                    Placement(session_config, self._config.evaluation_master),
+                    team.placement,
                     progress=self._config.progress,
                 )
             if not loop.runs and not any(getattr(h, "leftovers", 0) for h in built.input_hooks):
@@ -82,7 +82,8 @@ class Evaluation(Model):
                     "causes are a file pattern that matches nothing, or a filter or "
                     "`drop_remainder` that leaves no batch."
                 )
-            write_evaluation(self.eval_dir(name), results, start.restored)
+            if team.writes_summaries:
+                write_evaluation(self.eval_dir(name), results, start.restored)
         return results
 
     def _build_evaluation(
@@ -103,9 +104,8 @@ class Evaluation(Model):
     def _build_replicated_metrics(
         self, input_fn: InputFn, strategy: tf.distribute.Strategy
     ) -> EvaluationGraph:
-        dataset = self._call_input_fn(
-            input_fn, ModeKeys.EVAL, replicas.input_context(strategy, 0, 1)
-        )
+        context = replicas.input_context(strategy, *placement.evaluation_shard(self._config))
+        dataset = self._call_input_fn(input_fn, ModeKeys.EVAL, context)
         feed = ReplicaFeed(dataset, replicas.local_replicas(strategy))
 
         def build(batch: Any) -> EvaluationGraph:

@@ -10,7 +10,6 @@ from .._tf.session import GLOBAL_STEP_READ
 from ..checkpoints import choice
 from ..config import TaskType
 from ..distribute import placement, replicas
-from ..distribute.feeding import ReplicaFeed
 from ..loop.overrides import warn_overridden
 from ..loop.runner import Hook
 from ..loop.summaries_v2 import V2Summaries
@@ -91,8 +90,8 @@ class Training(Model):
         readable_dir(self._model_dir)
 
     def _train_model(self, job: _Job) -> Any:
-        team = placement.team_for(self._config, self._session_config)
-        with tf.Graph().as_default():
+        joined = placement.training_team(self._config, self._session_config, self._model_dir)
+        with joined as team, tf.Graph().as_default():
             summaries = V2Summaries(self._model_dir if team.writes_summaries else None)
             if self._config.train_distribute:
                 return self._train_model_distributed(job, team, summaries)
@@ -119,7 +118,7 @@ class Training(Model):
         with self._building(), strategy.scope():
             context = replicas.input_context(strategy, team.index, team.size)
             dataset = self._call_input_fn(job.input_fn, ModeKeys.TRAIN, context)
-            feed = ReplicaFeed(dataset, replicas.local_replicas(strategy))
+            feed = placement.feed_for(team, dataset, replicas.local_replicas(strategy))
             self._create_training_step()
             spec = replicas.train_spec(strategy, build, feed.batches)
         with strategy.scope():

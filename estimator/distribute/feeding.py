@@ -23,18 +23,12 @@ class ReplicaFeed(v1.train.SessionRunHook):
     """
 
     def __init__(self, dataset: Any, replicas: int) -> None:
-        if not isinstance(dataset, tf.data.Dataset):
-            raise ValueError(
-                "Under a tf.distribute strategy, input_fn must return a tf.data.Dataset, so that "
-                f"each replica can get a batch of its own. Received: {dataset!r}. Return the "
-                "dataset itself instead of its next element."
-            )
         self.leftovers = 0
         self._updates: Sequence[Any] = ()
         self._taken: list[Any] = []
         self._marks: list[tf.Operation] = []
         with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
-            iterator = v1.data.make_initializable_iterator(dataset)
+            iterator = _iterator(dataset)
             count = _Slot(tf.int32)
             self._count = count.read()
             self._start = [iterator.initializer, count.write(0)]
@@ -83,6 +77,60 @@ class ReplicaFeed(v1.train.SessionRunHook):
                     len(self.batches),
                 )
                 return
+
+
+class StagedFeed(v1.train.SessionRunHook):
+    """A feed that can fetch a step's batches beforehand, and so tell whether there will be any.
+
+    A worker whose input ended in the middle of a step would leave the others waiting in theirs.
+    """
+
+    def __init__(self, dataset: Any, replicas: int) -> None:
+        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
+            iterator = _iterator(dataset)
+
+            def draw() -> list[Any]:
+                batches: list[Any] = []
+                for _ in range(replicas):
+                    with tf.control_dependencies(_tensors(batches[-1:])):
+                        batches.append(iterator.get_next())
+                return batches
+
+            def unstage() -> list[tf.Tensor]:
+                with tf.control_dependencies([staged.write(False)]):
+                    return [tf.ensure_shape(slot.read(), t.shape) for slot, t in slots]
+
+            drawn, staged = draw(), _Slot(tf.bool)
+            slots = [(_Slot(tensor.dtype), tensor) for tensor in _tensors(drawn)]
+            with tf.control_dependencies([slot.write(tensor) for slot, tensor in slots]):
+                self._stage = staged.write(True)
+            self._start = [iterator.initializer, staged.write(False)]
+            # A hook may run the model again within a step, and then gets batches of its own.
+            tensors = iter(v1.cond(staged.read(), unstage, lambda: _tensors(draw()), strict=True))
+            self.batches = tf.nest.map_structure(
+                lambda leaf: None if leaf is None else next(tensors), drawn, expand_composites=True
+            )
+
+    def after_create_session(self, session: v1.Session, coord: object) -> None:
+        session.run(self._start)
+
+    def stage(self, session: v1.Session) -> bool:
+        """Fetches the next step's batches. Returns False if the input has ended."""
+        try:
+            session.run(self._stage)
+        except tf.errors.OutOfRangeError:
+            return False
+        return True
+
+
+def _iterator(dataset: Any) -> v1.data.Iterator:
+    if not isinstance(dataset, tf.data.Dataset):
+        raise ValueError(
+            "Under a tf.distribute strategy, input_fn must return a tf.data.Dataset, so that "
+            f"each replica can get a batch of its own. Received: {dataset!r}. Return the "
+            "dataset itself instead of its next element."
+        )
+    return v1.data.make_initializable_iterator(dataset)
 
 
 class _Slot:

@@ -33,7 +33,7 @@ def _say(message: str) -> None:
 
 def _task_configs(workers: int, ps: int, evaluator: bool) -> list[dict[str, Any]]:
     """The `TF_CONFIG` of each task, on loopback ports that are free now."""
-    counts = {"chief": 1, "worker": workers - 1, "ps": ps}
+    counts = {"chief": 1, "worker": workers - 1, "ps": ps, "evaluator": int(evaluator)}
     with contextlib.ExitStack() as held:  # Held together, so that no port is drawn twice.
 
         def address() -> str:
@@ -44,7 +44,7 @@ def _task_configs(workers: int, ps: int, evaluator: bool) -> list[dict[str, Any]
         cluster = {job: [address() for _ in range(n)] for job, n in counts.items() if n}
     return [
         {"cluster": cluster, "task": {"type": job, "index": index}}
-        for job, count in {**counts, "evaluator": int(evaluator)}.items()
+        for job, count in counts.items()
         for index in range(count)
     ]
 

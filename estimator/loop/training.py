@@ -7,7 +7,6 @@ from typing import Any
 import tensorflow as tf
 
 from ..checkpoints.input_position import InputPosition
-from ..checkpoints.start import Start
 from ..config import RunConfig
 from ..spec import EstimatorSpec
 from . import interrupts
@@ -53,7 +52,7 @@ class TrainingLoop(Runner):
         self._team = team
         self._summaries = summaries
         self._more_steps = steps
-        self._start = Start(config.model_dir, resuming=True)
+        self._start = team.start(config.model_dir)
         self._savings: list[Saving] = []
 
     def run(
@@ -118,8 +117,8 @@ class TrainingLoop(Runner):
         by_hook = {id(saving.hook): saving for saving in self._savings}
         ordered = [by_hook.get(id(hook), hook) for hook in ordered]
         ordered = self._with_resumable_input(ordered, input_hooks)
-        signals = _Interruption(self._savings, self._flush, self._cleanup)
-        return [*ordered, *team.hooks(state, self._savings), signals]
+        signals = _Interruption(team, self._savings, self._flush, self._cleanup)
+        return [*team.arrange(ordered, state, self._savings, spec.scaffold), signals]
 
     def _chief_hooks(self, worker_hooks: Sequence[Hook], listeners: Sequence[Any]) -> list[Hook]:
         """Also gives the graph its saver, and makes a `Saving` of each saver hook."""
@@ -153,7 +152,7 @@ class TrainingLoop(Runner):
                 "`saving_listeners` were given, but no checkpoint will be saved. Set "
                 "`save_checkpoints_steps` or `save_checkpoints_secs` in the RunConfig."
             )
-        if not self._team.placement.is_chief:
+        if not self._team.saves:
             return []
         self._savings = [Saving(hook, self.state, self._start) for hook in saver_hooks]
         if listeners:
@@ -178,7 +177,7 @@ class TrainingLoop(Runner):
         config, team = self._config, self._team
         legacy_name = f"input_{config.task_type}_{config.task_id}" if team.size > 1 else "input"
         policy = requests[0].policy if requests else "ignore"
-        position = InputPosition(team.index, team.size, policy, legacy_name)
+        position = team.position = InputPosition(team.index, team.size, policy, legacy_name)
         for saving in self._savings:
             saving.companions.append(position.save)
         others = [hook for hook in hooks if hook not in requests and hook not in input_hooks]
@@ -198,8 +197,9 @@ class _Interruption(Duty):
     """Saves when a signal has arrived, and then lets the signal act."""
 
     def __init__(
-        self, savings: Sequence[Saving], flush: Any, cleanup: contextlib.ExitStack
+        self, team: Team, savings: Sequence[Saving], flush: Any, cleanup: contextlib.ExitStack
     ) -> None:
+        self._team = team
         self._savings = savings
         self._flush = flush
         self._cleanup = cleanup
@@ -208,7 +208,7 @@ class _Interruption(Duty):
         self._cleanup.enter_context(interrupts.deferred())
 
     def due(self) -> bool:
-        return interrupts.pending() is not None
+        return self._team.interrupted()
 
     def after_run(self, run_context: v1.train.SessionRunContext, run_values: object) -> None:
         log.warning("Received a signal. Saving first; a second signal acts at once.")

@@ -96,9 +96,8 @@ def test_each_task_gets_its_config_and_the_arguments(launch):
         "--workers 3 --ps 2 --evaluator",
         """
         import socket
-        if me != "evaluator0":
-            host, port = config["cluster"][me[:-1]][int(me[-1])].split(":")
-            socket.create_server((host, int(port))).close()
+        host, port = config["cluster"][me[:-1]][int(me[-1])].split(":")
+        socket.create_server((host, int(port))).close()
         print(json.dumps([config, sys.argv[1:]]))
         """,
         args=["-m", "task", "--workers", "two words"],
@@ -108,9 +107,10 @@ def test_each_task_gets_its_config_and_the_arguments(launch):
     names = ["chief:0", "evaluator:0", "ps:0", "ps:1", "worker:0", "worker:1"]
     assert sorted(seen) == [f"[{name}]" for name in names]
     cluster = seen["[chief:0]"][0]["cluster"]
-    assert {job: len(tasks) for job, tasks in cluster.items()} == {"chief": 1, "worker": 2, "ps": 2}
+    sizes = {job: len(tasks) for job, tasks in cluster.items()}
+    assert sizes == {"chief": 1, "worker": 2, "ps": 2, "evaluator": 1}
     addresses = {address for tasks in cluster.values() for address in tasks}
-    assert len(addresses) == 5 and all(a.startswith("127.0.0.1:") for a in addresses)
+    assert len(addresses) == 6 and all(a.startswith("127.0.0.1:") for a in addresses)
     for prefix, (config, args) in seen.items():
         assert "[{type}:{index}]".format(**config["task"]) == prefix
         assert (config["cluster"], args) == (cluster, ["--workers", "two words"])
