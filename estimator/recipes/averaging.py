@@ -1,0 +1,116 @@
+"""A moving average of the weights."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from .._tf.session import reopened
+from ..checkpoints import health
+from ..paths import as_text
+from .checks import check_between, check_graph_mode
+from .graphs import run_if
+from .pieces import Piece, Update
+from .saving import RenamingSaver, Scaffold, with_saver
+from .variables import Patterns, as_patterns, copies, create_slot, matching, name_of
+
+_SUFFIX = "ExponentialMovingAverage"  # TensorFlow's name, so its averages carry over both ways.
+
+
+class MovingAverage(Piece):
+    """A piece that averages the trainable variables after each update, and a way to use the result.
+
+        average = MovingAverage(0.999)
+        if mode == ModeKeys.TRAIN:
+            return EstimatorSpec(mode, loss=loss, train_op=minimize(loss, optimizer, average))
+        return EstimatorSpec(mode, predictions, loss, scaffold=average.scaffold())
+
+    Args:
+        decay: How much of the average each update keeps.
+        exclude: Patterns of the variables to use as they are, such as large embedding tables.
+        warm_up: Whether to hold the decay to `(1 + step) / (10 + step)`, so that the initial
+            weights are soon forgotten.
+    """
+
+    name = "MovingAverage"
+    needs_gradients = False
+    whole_step = True
+
+    def __init__(self, decay: float, *, exclude: Patterns = (), warm_up: bool = False) -> None:
+        check_between("decay", decay, 0, 1)
+        self._decay, self._exclude, self._warm_up = decay, as_patterns(exclude), warm_up
+
+    def scaffold(self, scaffold: Scaffold | None = None) -> Scaffold:
+        """A scaffold, or an addition to one, that restores the averages in place of the weights.
+
+        It is for evaluation, prediction and export. Call it once the model is built.
+        """
+        check_graph_mode("MovingAverage.scaffold")
+        if any(name_of(v).endswith(f"/{_SUFFIX}") for v in tf.compat.v1.global_variables()):
+            raise ValueError(
+                "MovingAverage.scaffold was called in a graph that keeps the averages, where it "
+                "would save the weights over them. Use it in the modes other than training."
+            )
+        averaged = {name_of(variable) for variable in self._variables()}
+        saver = _AveragesSaver(lambda name: f"{name}/{_SUFFIX}" if name in averaged else name)
+        return with_saver(self.name, scaffold, saver)
+
+    def apply(self, update: Update) -> Update:
+        if update.gradients:
+            raise ValueError("MovingAverage follows the new weights. Put it after the optimizers.")
+        # An average is NaN until it takes the value that the weight has after any restore, warm
+        # start or fine-tuning. The table initializers are what a session runs at that point.
+        pairs = [(create_slot(v, _SUFFIX, math.nan), copies(v)[0]) for v in self._variables()]
+        for average, weight in pairs:
+            with tf.device(average.device):
+                start = _start(average, weight)
+            tf.compat.v1.add_to_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS, start)
+        with tf.control_dependencies(update.work):
+            return update.then(run_if(update.due, lambda: self._follow(pairs)))
+
+    def _variables(self) -> list[tf.Variable]:
+        variables = tf.compat.v1.trainable_variables()
+        excluded = matching(self._exclude, map(name_of, variables), self.name)
+        return [variable for variable in variables if name_of(variable) not in excluded]
+
+    def _follow(self, pairs: list[tuple[tf.Variable, tf.Variable]]) -> list[Any]:
+        rate, work = 1 - self._decay, []
+        if self._warm_up:
+            step = copies(tf.compat.v1.train.get_global_step())[0].read_value()
+            rate = tf.maximum(9 / (10 + tf.cast(step, tf.float32)), rate)
+        for average, weight in pairs:
+            with tf.device(average.device):
+                old, new = average.read_value(), weight.read_value()
+                moved = old + tf.cast(rate, old.dtype) * (new - old)
+                # A session with a `local_init_op` of its own never started the averages.
+                work.append(average.assign(_or_else(moved, new), read_value=False))
+        return work
+
+
+class _AveragesSaver(RenamingSaver):
+    def restore(self, sess: tf.compat.v1.Session, save_path: str) -> None:
+        # An evaluator must outlive the last checkpoint from before the run gained an average.
+        stored = health.open_reader(as_text(save_path)).get_variable_to_shape_map()
+        if any(name.endswith(f"/{_SUFFIX}") for name in stored):
+            super().restore(sess, save_path)
+            return
+        tf.get_logger().warning(
+            "%s has no moving averages, so its weights are used as they are. Training keeps "
+            "averages once the MovingAverage is among the pieces of recipes.minimize.",
+            save_path,
+        )
+        with reopened(sess.graph):
+            plain = RenamingSaver(lambda name: name)
+            plain.build()
+        plain.restore(sess, save_path)
+
+
+def _start(average: tf.Variable, weight: tf.Variable) -> tf.Operation:
+    # Conditional, since a worker that joins later would overwrite the others' updates.
+    unset = tf.reduce_any(tf.math.is_nan(average))
+    return run_if(unset, lambda: average.assign(_or_else(average, weight), read_value=False))
+
+
+def _or_else(value: tf.Tensor, fallback: tf.Tensor) -> tf.Tensor:
+    """A new tensor: a plain read of a reference variable would share its memory."""
+    return tf.where(tf.math.is_nan(value), fallback, value)

@@ -1,0 +1,170 @@
+"""Keeping copies of the best checkpoints."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..checkpoints import files, health
+from ..lifecycle import Exporter
+from ..paths import PathLike, as_text
+from .checks import check_count
+
+gfile = tf.io.gfile
+
+_SCORES_FILE = "scores.json"
+_COPY = re.compile(r"copy-(\d+)")
+
+
+class BestCheckpoints:
+    """A folder with copies of the `keep` best checkpoints offered to it, in this run or an earlier.
+
+        best = BestCheckpoints("model/best", keep=3, higher_is_better=True)
+        best.offer(model.latest_checkpoint(), bleu)
+        model.predict(input_fn, checkpoint_path=best.ranking()[0][0])
+
+    `tf.train.latest_checkpoint(directory)` also gives the best. One process at a time may offer.
+    """
+
+    def __init__(self, directory: PathLike, *, keep: int = 5, higher_is_better: bool) -> None:
+        check_count("keep", keep)
+        self._directory = as_text(directory, "directory")
+        self._keep, self._higher = keep, bool(higher_is_better)
+
+    def ranking(self) -> list[tuple[str, float]]:
+        """The kept checkpoints with their scores, best first. Of two equals, the earlier wins."""
+        return [(self._path(entry["checkpoint"]), entry["score"]) for entry in self._read()]
+
+    def offer(self, checkpoint: PathLike, score: float) -> str | None:
+        """Copies `checkpoint` if `score` is among the best, and returns the copy's path if so.
+
+        A checkpoint that is offered again has one place, by its better score. A score that is not
+        finite is passed over, with a warning.
+        """
+        source = as_text(checkpoint, "checkpoint")
+        if np.ndim(score) != 0 or np.asarray(score).dtype.kind not in "iuf":
+            raise TypeError(f"A checkpoint's score must be one number. Got {score!r}.")
+        if not math.isfinite(score):
+            tf.get_logger().warning("Not keeping %s, whose score is %s.", source, score)
+            return None
+        kept = self._read()
+        number = 1 + max(self._copies().values(), default=0)
+        new = {"checkpoint": f"copy-{number}/{os.path.basename(source)}", "score": float(score)}
+        distinct: dict[str, dict[str, Any]] = {}
+        for entry in sorted([*kept, new], key=lambda entry: entry["score"], reverse=self._higher):
+            distinct.setdefault(os.path.basename(entry["checkpoint"]), entry)
+        best = list(distinct.values())[: self._keep]
+
+        # Until the scores are replaced, a new copy is a leftover; after that, a beaten one is.
+        copy = self._path(str(new["checkpoint"])) if new in best else None
+        if copy:
+            _copy(source, copy)
+            tf.get_logger().info("Keeping %s, with the score %s, as %s.", source, score, copy)
+        record = {"higher_is_better": self._higher, "checkpoints": best}
+        files.write_whole(self._path(_SCORES_FILE), json.dumps(record, indent=1).encode())
+        paths = [entry["checkpoint"] for entry in best]
+        state = tf.compat.v1.train.generate_checkpoint_state_proto("", paths[0], paths[::-1])
+        files.write_whole(self._path(files.STATE_FILE), str(state).encode())
+        for folder in self._copies().keys() - map(os.path.dirname, paths):
+            gfile.rmtree(self._path(folder))
+        return copy
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self._directory, name)
+
+    def _copies(self) -> dict[str, int]:
+        found = map(_COPY.fullmatch, files.names_in(self._directory))
+        return {match[0]: int(match[1]) for match in found if match}
+
+    def _read(self) -> list[dict[str, Any]]:
+        path = self._path(_SCORES_FILE)
+        if not gfile.exists(path):
+            if gfile.exists(self._path(files.STATE_FILE)):
+                raise ValueError(
+                    f"{self._directory} has checkpoints but no {_SCORES_FILE}. The best "
+                    "checkpoints need a folder of their own, such as `best` inside model_dir."
+                )
+            return []
+        try:
+            with gfile.GFile(path) as file:
+                record = json.load(file)
+            higher, entries = record["higher_is_better"], record["checkpoints"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(
+                f"{path} is damaged ({error!r}). Repair it, or move the folder away to start anew."
+            ) from None
+        if higher != self._higher:
+            raise ValueError(
+                f"{self._directory} was ranked with higher_is_better={higher}, not {self._higher}. "
+                "Use another folder for another kind of score."
+            )
+        return [entry for entry in entries if files.exists(self._path(entry["checkpoint"]))]
+
+
+def _copy(source: str, target: str) -> None:
+    if not files.exists(source):
+        raise tf.errors.NotFoundError(
+            None,
+            None,
+            f"There is no checkpoint at {source!r}. Expected a prefix such as "
+            "'model/model.ckpt-100', of a checkpoint that has not been deleted yet.",
+        )
+    gfile.makedirs(os.path.dirname(target))
+    for part in files.parts(source):
+        gfile.copy(part, os.path.join(os.path.dirname(target), os.path.basename(part)))
+    files.sync(files.parts(target))
+    if fault := health.verify(target):
+        raise tf.errors.DataLossError(None, None, f"Cannot keep {source}, as {fault}.")
+
+
+class BestCheckpointsExporter(Exporter):
+    """Keeps `BestCheckpoints` in `<model_dir>/export/<name>`, by the result of each evaluation.
+
+        exporter = BestCheckpointsExporter("best", "accuracy", keep=3, higher_is_better=True)
+        EvalSpec(input_fn, exporters=exporter)
+
+    `score` is the name of a metric, or a function `(estimator, checkpoint_path, eval_result)` that
+    computes a number in Python.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        score: str | Callable[[Any, str, Mapping[str, Any]], float],
+        *,
+        keep: int = 5,
+        higher_is_better: bool,
+    ) -> None:
+        check_count("keep", keep)
+        if not isinstance(score, str) and not callable(score):
+            raise TypeError(f"score must be a metric's name or a function. Got {score!r}.")
+        self._name, self._score, self._keep, self._higher = name, score, keep, higher_is_better
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def export(
+        self,
+        estimator: Any,
+        export_path: PathLike,
+        checkpoint_path: PathLike,
+        eval_result: Mapping[str, Any],
+        is_the_final_export: bool,
+    ) -> str | None:
+        """Returns the path of the copy, or None if the checkpoint is not among the best."""
+        if callable(self._score):
+            score = self._score(estimator, as_text(checkpoint_path), eval_result)
+        elif self._score in eval_result:
+            score = eval_result[self._score]
+        else:
+            raise ValueError(
+                f"The evaluation has no metric {self._score!r}. Choose from {sorted(eval_result)}."
+            )
+        best = BestCheckpoints(export_path, keep=self._keep, higher_is_better=self._higher)
+        return best.offer(checkpoint_path, score)

@@ -1,0 +1,161 @@
+"""Hooks that watch training, and hooks that end it."""
+
+import datetime
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..paths import PathLike, as_text
+from .checks import check_count, check_graph_mode
+from .graphs import group, once, variables_behind
+from .variables import copies
+
+_Hook = tf.compat.v1.train.SessionRunHook
+_RunArgs = tf.compat.v1.train.SessionRunArgs
+
+
+class TrainingMetricsHook(_Hook):
+    """Updates streaming metrics with every training batch, and reports them at intervals.
+
+        watch = TrainingMetricsHook(lambda: {"auc": v1.metrics.auc(labels, probabilities)})
+        EstimatorSpec(..., training_hooks=[watch])
+
+    Create it with the model, in every replica, and give it to every worker. Synchronous workers
+    report on all their batches together; with parameter servers, each reports on its own.
+
+    Args:
+        metric_fn: Returns a dict of `(value, update_op)` pairs.
+        every_n_batches: How many runs of the train op lie between two reports.
+        cumulative: Whether a report covers all batches so far, not those since the last one.
+        output_dir: Where to write the scalar ones as summaries, besides logging them.
+
+    Attributes:
+        latest: The values in the last report, by name.
+    """
+
+    def __init__(
+        self,
+        metric_fn: Callable[[], Mapping[str, tuple[Any, Any]]],
+        *,
+        every_n_batches: int = 100,
+        cumulative: bool = False,
+        output_dir: PathLike | None = None,
+    ) -> None:
+        check_graph_mode("recipes.TrainingMetricsHook")
+        check_count("every_n_batches", every_n_batches)
+        if not callable(metric_fn):
+            raise TypeError(f"metric_fn must be a function that builds metrics. Got {metric_fn!r}.")
+        with tf.device(tf.no_op().device):  # On a parameter server, all workers would share them.
+            metrics = metric_fn()
+        for name, pair in metrics.items():
+            if not isinstance(pair, tuple) or len(pair) != 2:
+                raise TypeError(
+                    f"The metric {name!r} must be a (value, update_op) pair, as the functions in "
+                    f"tf.compat.v1.metrics return. Got {pair!r}."
+                )
+        self.latest: dict[str, Any] = {}
+        self._every, self._batches = every_n_batches, 0
+        self._output_dir = None if output_dir is None else as_text(output_dir, "output_dir")
+        self._step = tf.compat.v1.train.get_or_create_global_step()
+        self._values = {name: copies(value)[0] for name, (value, _) in metrics.items()}
+        # Only the first replica's hook is used, so it takes over the updates of all.
+        self._update = once(group, [update for _, update in metrics.values()])
+        state = variables_behind(self._values.values(), tf.compat.v1.local_variables())
+        self._reset = [] if cumulative else [variable.initializer for variable in state]
+
+    def before_run(self, run_context: Any) -> Any:
+        return _RunArgs(self._update)
+
+    def after_run(self, run_context: Any, run_values: Any) -> None:
+        self._batches += 1
+        if self._batches % self._every:
+            return
+        step, self.latest = run_context.session.run([self._step, self._values])
+        run_context.session.run(self._reset)
+        shown = ", ".join(f"{name} = {value}" for name, value in self.latest.items())
+        tf.get_logger().info("Training metrics at step %d: %s", step, shown)
+        if self._output_dir is not None:
+            summary = tf.compat.v1.Summary()
+            for name, value in self.latest.items():
+                if np.ndim(value) == 0:
+                    summary.value.add(tag=name, simple_value=value)
+            with run_context.session.graph.as_default():
+                writer = tf.compat.v1.summary.FileWriterCache.get(self._output_dir)
+            writer.add_summary(summary, step)
+            writer.flush()
+
+
+class _StopWhen(_Hook):
+    def __init__(
+        self, reason: str, condition: Callable[[], bool], strategy: tf.distribute.Strategy | None
+    ) -> None:
+        self._reason, self._condition, self._strategy = reason, condition, strategy
+
+    def begin(self) -> None:
+        if (strategy := self._strategy) is not None:
+            self._vote = tf.compat.v1.placeholder(tf.float32, [])
+            with strategy.scope():
+                votes = strategy.run(lambda: tf.identity(self._vote))
+                self._votes = strategy.reduce(tf.distribute.ReduceOp.SUM, votes, axis=None)
+
+    def after_run(self, run_context: Any, run_values: Any) -> None:
+        stop = self._condition()
+        if self._strategy is not None:
+            stop = run_context.session.run(self._votes, {self._vote: stop}) > 0
+        if stop:
+            tf.get_logger().info("Stopping, since %s.", self._reason)
+            run_context.request_stop()
+
+
+def stop_at_deadline(
+    deadline: datetime.datetime | datetime.timedelta,
+    *,
+    strategy: tf.distribute.Strategy | None = None,
+) -> _Hook:
+    """A hook that ends training after the first run to finish past `deadline`.
+
+        model.train(input_fn, hooks=[stop_at_deadline(datetime.timedelta(hours=8))])
+
+    A `timedelta` counts from this call, and a naive `datetime` is local time. An Estimator stops
+    all synchronous workers together; in a loop of your own, pass its `strategy` to the same end.
+    """
+    if isinstance(deadline, datetime.timedelta):
+        end = time.time() + deadline.total_seconds()
+    elif isinstance(deadline, datetime.datetime):
+        end = deadline.timestamp()
+    else:
+        raise TypeError(
+            f"deadline must be a datetime.datetime or a datetime.timedelta. Got {deadline!r}."
+        )
+    return _StopWhen(f"it is past {time.ctime(end)}", lambda: time.time() >= end, strategy)
+
+
+def stop_when_file_exists(
+    path: PathLike,
+    *,
+    every_secs: float = 1.0,
+    strategy: tf.distribute.Strategy | None = None,
+) -> _Hook:
+    """A hook that ends training once `path` exists, looking at most once in `every_secs`.
+
+        model.train(input_fn, hooks=[stop_when_file_exists("model/STOP")])
+
+    The file is left in place; remove it to train on. For `strategy`, see `stop_at_deadline`.
+    """
+    name, looked = as_text(path), -math.inf
+    if not every_secs >= 0:
+        raise ValueError(f"every_secs must be 0 or more. Got {every_secs}.")
+
+    def exists() -> bool:
+        nonlocal looked
+        if time.monotonic() - looked < every_secs:
+            return False
+        if not (found := tf.io.gfile.exists(name)):
+            looked = time.monotonic()
+        return found
+
+    return _StopWhen(f"{name} exists", exists, strategy)
