@@ -136,10 +136,10 @@ class BuiltInHead(Head):
                 measured = self.update_metrics(measured, features, logits, labels, **extra)
                 pairs = metrics.as_pairs(measured)
                 return EstimatorSpec(mode, predictions, loss, eval_metric_ops=pairs)
+            self._summarize(features, logits, labels, loss, regularization_losses)
             step = training.train_op(
                 loss, self.loss_reduction, optimizer, trainable_variables, train_op_fn, update_ops
             )
-            self._summarize(features, logits, labels, loss, regularization_losses)
             return EstimatorSpec(mode, predictions, loss, step)
 
 

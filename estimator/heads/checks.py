@@ -31,6 +31,10 @@ def _same_shape(one: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
     return tf.equal(*ranks) & tf.reduce_all(tf.equal(one[:shared], other[:shared]))
 
 
+def _can_have_width(shape: tf.TensorShape, width: int) -> bool:
+    return shape.rank is None or (shape.rank >= 2 and shape[-1:].is_compatible_with([width]))
+
+
 def _shape_of(logits: tf.Tensor, width: int) -> tf.Tensor:
     return tf.concat([tf.shape(logits)[:-1], [width]], 0)
 
@@ -47,11 +51,10 @@ def checked_logits(logits: Any, width: int) -> tf.Tensor:
     logits = tf.cast(logits, tf.float32)
     shape = logits.shape
     expected = f"The logits shape must be [batch, ..., {width}], to match logits_dimension. Got"
-    if shape.rank is not None:
-        if shape.rank < 2 or shape[-1] not in (None, width):
-            raise ValueError(f"{expected} {shape}.")
-        if shape[-1] == width:
-            return logits
+    if not _can_have_width(shape, width):
+        raise ValueError(f"{expected} {shape}.")
+    if shape[-1:].is_fully_defined():
+        return logits
     actual = tf.shape(logits)
     fits = (tf.rank(logits) >= 2) & _same_shape(actual[-1:], tf.constant([width]))
     return require(logits, fits, expected, actual)
@@ -76,8 +79,8 @@ def checked_labels(labels: Any, logits: tf.Tensor, width: int) -> tf.Tensor:
     labels = _with_last_axis(tf.convert_to_tensor(labels), logits)
     shape = labels.shape
     wanted = logits.shape[:-1].concatenate([width])
-    too_wide = shape.rank is not None and (shape.rank < 2 or shape[-1] not in (None, width))
-    if too_wide or (shape.rank == wanted.rank and not shape.is_compatible_with(wanted)):
+    clashes = shape.rank == wanted.rank and not shape.is_compatible_with(wanted)
+    if clashes or not _can_have_width(shape, width):
         raise ValueError(
             f"Mismatched label shape: got {shape}, expected {wanted}. Check "
             "n_classes or label_dimension, and give a classifier class ids, not one-hot rows."
@@ -110,7 +113,7 @@ def example_weights(features: Any, column: Any, logits: tf.Tensor, per_logit: bo
         fits |= _same_shape(actual, tf.shape(logits))
     expected = f"Expected the weights {column.key!r} to have shape"
     weights = require(weights, fits, expected, one_each, "but got", actual)
-    if not per_logit and weights.shape.rank and weights.shape[-1] not in (None, 1):
+    if not per_logit and weights.shape.rank and not weights.shape[-1:].is_compatible_with([1]):
         message = f"{expected} {logits.shape[:-1]}, one for each example. Got {weights.shape}."
         raise tf.errors.InvalidArgumentError(None, None, message)
     return weights

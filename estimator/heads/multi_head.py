@@ -95,7 +95,7 @@ class MultiHead(BuiltInHead):
     def metrics(self, regularization_losses: Losses = None) -> dict[str, Any]:
         keys = [training.named(MetricKeys.LOSS, name) for name in self._heads]
         if regularization_losses:
-            keys.append(MetricKeys.LOSS_REGULARIZATION)
+            keys.append(training.named(MetricKeys.LOSS_REGULARIZATION, self.name))
         found = {key: metrics.Mean(name=key) for key in keys}
         for head in self._heads.values():
             found |= head.metrics()
@@ -110,8 +110,8 @@ class MultiHead(BuiltInHead):
         regularization_losses: Losses = None,
     ) -> dict[str, Any]:
         if regularization_losses:
-            total = tf.add_n(regularization_losses)
-            eval_metrics[MetricKeys.LOSS_REGULARIZATION].update_state(total)
+            key = training.named(MetricKeys.LOSS_REGULARIZATION, self.name)
+            eval_metrics[key].update_state(tf.add_n(regularization_losses))
         for head, own_logits, own_labels in self._parts(logits, labels):
             loss = head.loss(logits=own_logits, labels=own_labels, features=features)
             eval_metrics[training.named(MetricKeys.LOSS, head.name)].update_state(loss)
@@ -134,7 +134,8 @@ class MultiHead(BuiltInHead):
         return outputs
 
     def _summarize(self, features: Any, logits: Any, labels: Any, loss: Any, extra: Losses) -> None:
-        # A head writes its own summaries as it builds a spec. The train op is not used.
+        # A head writes its own summaries as it builds a spec. Its train op is not used, but takes
+        # a "training" scope: with two heads, checkpoints hold the optimizer under "training_2".
         for head, own_logits, own_labels in self._parts(logits, labels):
             head.create_estimator_spec(
                 features, ModeKeys.TRAIN, own_logits, own_labels, train_op_fn=lambda _: tf.no_op()

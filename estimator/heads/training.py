@@ -52,6 +52,12 @@ def is_keras_style(optimizer: Any) -> bool:
     return not isinstance(optimizer, type) and all(hasattr(optimizer, name) for name in methods)
 
 
+def replica_share(loss: tf.Tensor, loss_reduction: str) -> tf.Tensor:
+    """What one replica minimizes with a Keras-style optimizer, which sums all their gradients."""
+    replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    return loss / replicas if replicas > 1 and loss_reduction == SUM_OVER_BATCH_SIZE else loss
+
+
 def minimize(optimizer: Any, loss: tf.Tensor, variables: Sequence[tf.Variable]) -> Any:
     """One step of a Keras-style optimizer."""
     if hasattr(optimizer, "get_updates"):
@@ -74,9 +80,6 @@ def train_op(
         raise ValueError(f"update_ops must be a list or tuple of ops. Got {update_ops!r}.")
     # Optimizer variables are named after this scope, in checkpoints too.
     with root_scope(), tf.name_scope("training"):
-        replicas = tf.distribute.get_strategy().num_replicas_in_sync
-        if replicas > 1 and loss_reduction == SUM_OVER_BATCH_SIZE:
-            loss = loss / replicas  # The replicas' gradients are summed.
         if train_op_fn is not None:
             step = train_op_fn(loss)
         elif not is_keras_style(optimizer):
@@ -90,5 +93,5 @@ def train_op(
                 f"Got {trainable_variables!r}."
             )
         else:
-            step = minimize(optimizer, loss, trainable_variables)
+            step = minimize(optimizer, replica_share(loss, loss_reduction), trainable_variables)
         return tf.group(step, *update_ops) if update_ops else step

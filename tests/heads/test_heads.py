@@ -1,0 +1,82 @@
+"""Heads with Keras 3, heads of one's own, and what their errors say."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow_estimator.python.estimator.canned import head as v1_heads
+
+from tests.heads.heads_programs import BAD_BATCHES, bad_batch
+
+v1, E = tf.compat.v1, tf.estimator
+
+
+def input_fn():
+    return {"x": tf.constant([[1.0], [3.0]])}, tf.constant([[2.0], [6.0]])
+
+
+def test_trains_the_variables_of_a_keras_3_layer(tmp_path):
+    def model_fn(features, labels, mode):
+        layer = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros", name="line")
+        logits = layer(features["x"])
+        optimizer = tf.keras.optimizers.SGD(0.05)
+        optimizer.iterations = v1.train.get_global_step()
+        return E.RegressionHead().create_estimator_spec(
+            features, mode, logits, labels, optimizer, layer.trainable_variables
+        )
+
+    model = E.Estimator(model_fn, tmp_path).train(input_fn, steps=2)
+    # Each step closes half of the gap to a slope of 2.
+    np.testing.assert_allclose(model.get_variable_value("line/kernel"), [[1.5]])
+    assert model.evaluate(input_fn, steps=1)["average_loss"] == pytest.approx(0.25 * 5)
+
+
+def test_a_subclass_adds_a_keras_metric(tmp_path):
+    class WithAbsoluteError(E.RegressionHead):
+        def metrics(self, regularization_losses=None):
+            return super().metrics() | {"error": tf.keras.metrics.MeanAbsoluteError()}
+
+        def update_metrics(self, eval_metrics, features, logits, labels, **more):
+            eval_metrics["error"].update_state(labels, logits)
+            return super().update_metrics(eval_metrics, features, logits, labels, **more)
+
+    metrics = E.BaselineEstimator(WithAbsoluteError(), tmp_path).evaluate(input_fn, steps=2)
+    assert (metrics["error"], metrics["average_loss"]) == (4, 20)
+
+
+class AbsoluteHead(v1_heads._Head):
+    name, logits_dimension = None, 1
+
+    def create_loss(self, features, mode, logits, labels):
+        losses = abs(labels - logits)
+        return v1_heads.LossSpec(tf.reduce_sum(losses), losses, 1.0, labels)
+
+    def create_estimator_spec(self, features, mode, logits, labels=None, optimizer=None):
+        loss = self.create_loss(features, mode, logits, labels).training_loss
+        step = optimizer.minimize(loss, v1.train.get_global_step())
+        return E.EstimatorSpec(mode, logits, loss, step)
+
+
+def test_a_v1_model_takes_a_head_of_ones_own(tmp_path):
+    optimizer = v1.train.GradientDescentOptimizer(0.25)
+    model = v1.estimator.BaselineEstimator(AbsoluteHead(), tmp_path, optimizer)
+    assert model.train(input_fn, steps=2).evaluate(input_fn, steps=1)["loss"] == 1 + 5
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("logits_width", r"\[batch, \.\.\., 3\].*\(2, 1\)"),
+        ("no_labels", r"must return \(features, labels\)"),
+        ("one_hot_labels", "not one-hot"),
+        ("string_ids", "label_vocabulary"),
+        ("id_too_high", r"\[0, 2\].* from\W+0\W+to\W+3"),
+        ("unknown_name", "outside label_vocabulary"),
+        ("not_multi_hot", "multi-hot"),
+        ("reduced_loss_fn", "unreduced losses"),
+        ("weights_too_few", r"weights \W+w\W+ to have shape"),
+    ],
+)
+@pytest.mark.parametrize("style", ["eager", "known_shapes"])
+def test_errors_say_what_was_expected(style, case, message):
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=message):
+        bad_batch(style, *BAD_BATCHES[case])
