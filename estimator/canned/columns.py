@@ -11,6 +11,11 @@ from .._tf import feature_columns as fc
 from ..calling import fn_args
 
 
+def saved_once(value: Callable[[], Any], **options: Any) -> tf.Variable:
+    """A variable with one entry in checkpoints. A `tf.Variable` has one for each replica."""
+    return tf.compat.v1.Variable(value, use_resource=True, **options)
+
+
 class Weights(fc.StateManager):
     """Makes the variables of one v2 model, and remembers those to train.
 
@@ -52,7 +57,7 @@ class Weights(fc.StateManager):
     def _make(
         self, name: str, shape: Any, initializer: Callable, trainable: bool, options: dict[str, Any]
     ) -> tf.Variable:
-        return tf.Variable(
+        return saved_once(
             lambda: initializer(shape.as_list(), dtype=options["dtype"]),
             trainable=trainable,
             name=name,
@@ -106,7 +111,7 @@ class ScopedWeights(Weights):
         return tf.compat.v1.variable_scope(name, partitioner=partitioner)
 
     def tag(self, layer: str) -> str:
-        return f"{tf.compat.v1.get_variable_scope().name}/{layer}".lstrip("/")
+        return f"{tf.compat.v1.get_variable_scope().name or 'dnn'}/{layer}"
 
     def _make(
         self, name: str, shape: Any, initializer: Callable, trainable: bool, options: dict[str, Any]

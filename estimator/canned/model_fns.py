@@ -102,9 +102,9 @@ class Models(abc.ABC):
                     parts.append(self._dnn(call, dnn, dnn_optimizer, 0.001))
             if linear.feature_columns:
                 rate = min(0.005, 1 / math.sqrt(len(linear.inputs)))
-                with self._model_scope("linear", call):
+                with self._model_scope("linear", call) as scope:
                     parts.append(self._linear(call, linear, linear_optimizer, rate))
-                    networks.summarize_layer(parts[-1].logits, "linear")
+                    networks.summarize_layer(parts[-1].logits, scope.name if scope else "linear")
             logits = tf.add_n([part.logits for part in parts])
             return self._head_spec(call, logits, train_op_fn=lambda loss: self._step(loss, parts))
 
@@ -148,6 +148,11 @@ class Models(abc.ABC):
     def _sdca_spec(self, call: Call, network: Linear, part: Part) -> EstimatorSpec:
         if call.mode != ModeKeys.TRAIN:
             return self._head_spec(call, part.logits)
+        if (replicas := tf.distribute.get_strategy().num_replicas_in_sync) > 1:
+            raise RuntimeError(
+                f"LinearSDCA cannot train {replicas} synchronous replicas. Remove "
+                "train_distribute, or use another optimizer."
+            )
         head = v1_heads.unwrapped(self._head)
         # Running first, the logits give a loss that this step's update has not touched.
         with tf.control_dependencies([part.logits]):
@@ -190,8 +195,15 @@ class V2(Models):
     _weights = columns.Weights
     _dnn_rate = None
 
+    def __init__(self, head: Any, over_replicas: str = training.SUM_OVER_BATCH_SIZE) -> None:
+        """`over_replicas` is how a combined model joins their gradients, whatever its head says."""
+        super().__init__(head)
+        self._over_replicas = over_replicas
+
     def _network_scope(self, name: str) -> Any:
-        return tf.name_scope(name)
+        # Called inside a scope, as by an ensemble, a DNN has that scope twice in its names.
+        outer = tf.get_current_name_scope() if name == "dnn" else ""
+        return tf.name_scope(f"{name}/{outer}" if outer else name)
 
     def _spec(self, call: Call, part: Part) -> EstimatorSpec:
         if call.mode != ModeKeys.TRAIN:
@@ -205,7 +217,7 @@ class V2(Models):
         )
 
     def _step(self, loss: tf.Tensor, parts: list[Part]) -> Any:
-        steps = []
+        loss, steps = training.replica_share(loss, self._over_replicas), []
         for part in parts:
             optimizer = optimizers.for_graph(part.optimizer, part.rate, counts=part is parts[0])
             steps += [

@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
+from .columns import saved_once
+
 _EPSILON = 1e-7
 Hyper = dict[str, tf.Tensor]
 
@@ -90,7 +92,7 @@ class Optimizer(abc.ABC):
     def _variable(self, key: Any, name: str, value: float, shape: Any, dtype: Any) -> tf.Variable:
         if key not in self._variables:
             with tf.init_scope():
-                self._variables[key] = tf.Variable(
+                self._variables[key] = saved_once(
                     lambda: tf.fill(shape, tf.cast(value, dtype)),
                     trainable=False,
                     name=name,

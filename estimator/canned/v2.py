@@ -246,7 +246,7 @@ class DNNLinearCombinedClassifier(Estimator):
         deep = Dnn(
             dnn_hidden_units or (), dnn_feature_columns, dnn_activation_fn, dnn_dropout, batch_norm
         )
-        model_fn = V2(head).combined(wide, linear_optimizer, deep, dnn_optimizer)
+        model_fn = V2(head, loss_reduction).combined(wide, linear_optimizer, deep, dnn_optimizer)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)
 
 
@@ -281,7 +281,7 @@ class DNNLinearCombinedRegressor(Estimator):
         deep = Dnn(
             dnn_hidden_units or (), dnn_feature_columns, dnn_activation_fn, dnn_dropout, batch_norm
         )
-        model_fn = V2(head).combined(wide, linear_optimizer, deep, dnn_optimizer)
+        model_fn = V2(head, loss_reduction).combined(wide, linear_optimizer, deep, dnn_optimizer)
         super().__init__(model_fn, model_dir, config, warm_start_from=warm_start_from)
 
 
