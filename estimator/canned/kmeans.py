@@ -164,7 +164,7 @@ def _spec(graph: Any, mode: str, config: RunConfig, tolerance: float | None) -> 
     )
 
 
-class _ChooseCenters(v1.train.SessionRunHook):
+class _ChooseCenters(tf.compat.v1.train.SessionRunHook):
     """Reads batches until there are enough centers. Without `add_centers`, waits for the chief."""
 
     def __init__(self, has_centers: tf.Variable, add_centers: tf.Operation | None) -> None:
@@ -184,7 +184,7 @@ class _ChooseCenters(v1.train.SessionRunHook):
                 raise tf.errors.OutOfRangeError(error.node_def, None, message) from None
 
 
-class _RequireCenters(v1.train.SessionRunHook):
+class _RequireCenters(tf.compat.v1.train.SessionRunHook):
     def __init__(self, has_centers: tf.Variable) -> None:
         self._has_centers = has_centers
 
@@ -194,7 +194,7 @@ class _RequireCenters(v1.train.SessionRunHook):
             raise tf.errors.InvalidArgumentError(None, None, message)
 
 
-class _StopWhenSettled(v1.train.SessionRunHook):
+class _StopWhenSettled(tf.compat.v1.train.SessionRunHook):
     def __init__(self, loss: tf.Tensor, tolerance: float) -> None:
         self._loss = loss
         self._tolerance = tolerance

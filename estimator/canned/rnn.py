@@ -143,7 +143,7 @@ def _layers(units: Any, cell_type: Any, rnn_cell_fn: Callable[[], Any] | None) -
         raise TypeError("Give units, the size of each layer such as [32, 16], or rnn_cell_fn.")
     single = isinstance(units, numbers.Integral)
     sizes = [units] if single else list(units)
-    if not all(isinstance(size, numbers.Integral) and size > 0 for size in sizes):
+    if not all(isinstance(size, numbers.Integral) and int(size) > 0 for size in sizes):
         raise ValueError(f"units must be positive whole numbers. Got {units!r}.")
     if callable(cell_type):
 

@@ -121,7 +121,7 @@ class MultiHead(BuiltInHead):
     def _export_outputs(self, features: Any, logits: Any, predictions: Tensors) -> dict[str, Any]:
         logits = self._split(logits)
         outputs: dict[str, Any] = {}
-        merged = {}
+        merged: Tensors = {}
         for name, head in self._heads.items():
             spec = head.create_estimator_spec(features, ModeKeys.PREDICT, logits[name])
             outputs.setdefault(DEFAULT_SIGNATURE, spec.export_outputs[DEFAULT_SIGNATURE])

@@ -42,8 +42,9 @@ class MultiLabelHead(ClassifierHead):
         self._watched = [self._class_id(entry) for entry in watched]
 
     def _class_id(self, entry: int | str) -> int:
-        known = self._classes.vocabulary if isinstance(entry, str) else range(self._classes.count)
-        if known is None or entry not in known:
+        names, ids = self._classes.vocabulary or (), range(self._classes.count)
+        known: Sequence[Any] = names if isinstance(entry, str) else ids
+        if entry not in known:
             raise ValueError(
                 f"classes_for_class_based_metrics holds {entry!r}, which is neither a class id "
                 f"below {self._classes.count} nor a string of label_vocabulary."

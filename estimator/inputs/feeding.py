@@ -95,7 +95,7 @@ class Batching:
         return queue
 
 
-class _Feeder(v1.train.QueueRunner):
+class _Feeder(tf.compat.v1.train.QueueRunner):
     """A queue runner whose threads feed rows from memory."""
 
     def __init__(

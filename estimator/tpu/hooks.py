@@ -7,10 +7,8 @@ import tensorflow as tf
 from .._tf.tpu import summary_writer_initializers
 from ..loop.events import summary_writer
 
-v1 = tf.compat.v1
 
-
-class HostCallHook(v1.train.SessionRunHook):
+class HostCallHook(tf.compat.v1.train.SessionRunHook):
     """Runs what a `host_call` returned with each step, with its summary writers open."""
 
     def __init__(self, fetches: Any) -> None:
@@ -20,21 +18,24 @@ class HostCallHook(v1.train.SessionRunHook):
         self._open = summary_writer_initializers()
         self._flush = [tf.raw_ops.FlushSummaryWriter(writer=op.inputs[0]) for op in self._open]
 
-    def after_create_session(self, session: v1.Session, coord: object) -> None:
+    def after_create_session(self, session: tf.compat.v1.Session, coord: object) -> None:
         session.run(self._open)
 
-    def before_run(self, run_context: object) -> v1.train.SessionRunArgs:
-        return v1.train.SessionRunArgs(self._fetches)
+    def before_run(self, run_context: object) -> tf.compat.v1.train.SessionRunArgs:
+        return tf.compat.v1.train.SessionRunArgs(self._fetches)
 
-    def end(self, session: v1.Session) -> None:
+    def end(self, session: tf.compat.v1.Session) -> None:
         session.run(self._flush)
 
 
-class SpeedHook(v1.train.SessionRunHook):
+class SpeedHook(tf.compat.v1.train.SessionRunHook):
     """Logs steps and examples per second, and summarizes them if there is a `directory`."""
 
     def __init__(
-        self, timer: v1.train.SecondOrStepTimer, batch_size: int | None, directory: str | None
+        self,
+        timer: tf.compat.v1.train.SecondOrStepTimer,
+        batch_size: int | None,
+        directory: str | None,
     ) -> None:
         self._timer = timer
         self._per_step = {"global_step/sec": 1}
@@ -43,10 +44,12 @@ class SpeedHook(v1.train.SessionRunHook):
         self._directory = directory
 
     def begin(self) -> None:
-        self._step = v1.train.get_global_step().read_value()
+        self._step = tf.compat.v1.train.get_global_step().read_value()
         self._writer = summary_writer(self._directory) if self._directory else None
 
-    def after_run(self, run_context: v1.train.SessionRunContext, run_values: object) -> None:
+    def after_run(
+        self, run_context: tf.compat.v1.train.SessionRunContext, run_values: object
+    ) -> None:
         step = run_context.session.run(self._step)
         if not self._timer.should_trigger_for_step(step):
             return
@@ -57,9 +60,9 @@ class SpeedHook(v1.train.SessionRunHook):
             rate = count * steps / seconds
             tf.get_logger().info("%s: %g", tag, rate)
             if self._writer:
-                value = v1.Summary.Value(tag=tag, simple_value=rate)
-                self._writer.add_summary(v1.Summary(value=[value]), step)
+                value = tf.compat.v1.Summary.Value(tag=tag, simple_value=rate)
+                self._writer.add_summary(tf.compat.v1.Summary(value=[value]), step)
 
-    def end(self, session: v1.Session) -> None:
+    def end(self, session: tf.compat.v1.Session) -> None:
         if self._writer:
             self._writer.flush()

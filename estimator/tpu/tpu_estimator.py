@@ -110,7 +110,7 @@ class TPUEstimator(EstimatorV1):
         self._export_to_tpu = export_to_tpu
         self._export_to_cpu = export_to_cpu
         # Binding `labels` hides it, so labels that `model_fn` cannot take are refused as usual.
-        hidden = {} if "labels" in fn_args(model_fn) else {"labels": None}
+        hidden: dict[str, Any] = {} if "labels" in fn_args(model_fn) else {"labels": None}
         self._given_model_fn = model_fn
         self._model_fn = functools.partial(self._call_without_tpu, **hidden)
 
