@@ -174,8 +174,8 @@ class _Solo(Hook):
 
     def after_create_session(self, session: v1.Session, coord: object) -> None:
         def run(fetches: Any, *args: Any, **kwargs: Any) -> Any:
-            if self._group.alone and (ops := collectives_behind(session.graph, fetches)):
-                self._group.share({"help": "run", "ops": [op.name for op in ops]})
+            if self._group.alone and (ops := _collectives_behind(session.graph, fetches)):
+                self._group.share({"help": "run", "ops": ops})
             return type(session).run(session, fetches, *args, **kwargs)
 
         session.run = run
@@ -202,10 +202,12 @@ class _Meeting(Hook):
 
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
         self._session, state = session, self._state
-        # Only the chief fetches summaries, so all run what those need from all, at every step.
-        needed = collectives_behind(session.graph, self._scaffold.summary_op)
+        # Only the chief has summaries, so what those need from all is run by all, at every step.
+        mine = _collectives_behind(session.graph, self._scaffold.summary_op)
+        greetings = self._meet(step=int(state.step), needs=mine)
+        needed = [name for one in greetings for name in one["needs"]]
         self._request = v1.train.SessionRunArgs(needed) if needed else None
-        if len(steps := {one["step"] for one in self._meet(step=int(state.step))}) > 1:
+        if len(steps := {one["step"] for one in greetings}) > 1:
             raise ValueError(
                 f"The workers restored different steps, {sorted(steps)}. Give all of them the "
                 "same `model_dir`, on a file system that they share."
@@ -280,8 +282,8 @@ class _Meeting(Hook):
                 self._team.position.save(self._session, request["prefix"])
 
 
-def collectives_behind(graph: tf.Graph, fetches: Any) -> list[tf.Operation]:
-    """The collective ops that run when `fetches` are fetched."""
+def _collectives_behind(graph: tf.Graph, fetches: Any) -> list[str]:
+    """The names of the collective ops that run when `fetches` are fetched."""
     leaves = tf.nest.flatten(fetches, expand_composites=True)
     elements = [graph.as_graph_element(leaf) for leaf in leaves if leaf is not None]
     pending, seen = [getattr(element, "op", element) for element in elements], set()
@@ -289,4 +291,4 @@ def collectives_behind(graph: tf.Graph, fetches: Any) -> list[tf.Operation]:
         if (op := pending.pop()) not in seen:
             seen.add(op)
             pending += [*(tensor.op for tensor in op.inputs), *op.control_inputs]
-    return [op for op in seen if op.type.startswith("Collective")]
+    return [op.name for op in seen if op.type.startswith("Collective")]

@@ -1,0 +1,47 @@
+"""Jobs with parameter servers, with real processes. Their programs are in `tasks.py`."""
+
+import signal
+
+import tensorflow as tf
+
+from tests import models
+from tests.distribute.clusters import Cluster, wait_until
+
+
+def test_a_restarted_worker_is_waited_for_and_then_every_task_exits(tmp_path):
+    with Cluster(tmp_path, "slow_worker", chief=1, worker=1, ps=2) as cluster:
+        cluster.start().start("evaluator0")
+        assert cluster.wait("worker0") == {"worker0": -signal.SIGTERM}
+        wait_until((tmp_path / "chief_is_done").exists)
+        assert set(cluster.start("worker0").wait().values()) == {0}
+
+    # The chief reads 1 to 5, and the worker 1 to 10, in two lives.
+    model = models.make(tmp_path / "model")
+    assert model.get_variable_value("global_step") == 15
+    assert list(model.get_variable_value("total")) == [15 + 55] * 4
+    assert sorted(cluster.report("chief0")["devices"]) == ["/job:ps/task:0", "/job:ps/task:1"]
+    assert models.summary_steps(model.eval_dir())["loss"][-1] == 15
+    (export,) = (tmp_path / "model/export/final").iterdir()
+    assert tf.train.load_variable(str(export / "variables/variables"), "global_step") == 15
+    assert cluster.report("evaluator0")["returned"]
+    assert not (tmp_path / "ps0.json").exists()  # The code after the call did not run there.
+
+
+def test_a_chief_that_stops_ends_a_parameter_server_strategy_job(tmp_path):
+    with Cluster(tmp_path, "chief_stops", chief=1, worker=1, ps=1) as cluster:
+        assert set(cluster.start().wait().values()) == {0}
+
+    chief, worker = cluster.report("chief0"), cluster.report("worker0")
+    assert (chief["shard"], worker["shard"]) == ([0, 2], [1, 2])
+    step = models.make(tmp_path / "model").get_variable_value("global_step")
+    assert step == chief["runs"] + worker["runs"]
+
+
+def test_sync_replicas_end_with_the_shortest_input_and_the_master_evaluates(tmp_path):
+    with Cluster(tmp_path, "sync_replicas", master=1, worker=1, ps=1) as cluster:
+        assert set(cluster.start().wait().values()) == {0}
+
+    model = models.make(tmp_path / "model")
+    step, w = map(model.get_variable_value, ["global_step", "w"])
+    assert step >= 3 and step <= w <= 3 * step  # Each step adds a mean of ones and threes.
+    assert models.summary_steps(model.eval_dir())["loss"][-1] == step
