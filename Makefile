@@ -21,7 +21,7 @@ install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m 
 # uv compiles nothing, and without bytecode each import of TensorFlow takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test demo lint api bazel reference benchmark venv clean
+.PHONY: test demo lint api bazel reference benchmark faults venv reference-venv clean
 
 test: venv
 	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
@@ -47,7 +47,12 @@ benchmark: venv $(REFERENCE_VENV)/.ready
 	$(VENV)/bin/python tools/benchmark/run.py \
 		--reference-python "$(CURDIR)/$(REFERENCE_VENV)/bin/python" $(ARGS)
 
+faults: venv
+	$(VENV)/bin/python tools/fault_campaign.py $(ARGS)
+
 venv: $(VENV)/.ready
+
+reference-venv: $(REFERENCE_VENV)/.ready
 
 $(VENV)/.ready: pyproject.toml tf_estimator_next.pth Makefile
 	$(PYTHON) -m venv $(VENV)

@@ -23,7 +23,7 @@ usage: estimator run [--legacy] (SCRIPT | -m MODULE) [ARGS ...]
 
   run      Runs a program with tf.estimator in place.
   launch   Runs a program once for each task of a cluster on this machine.
-  inspect  Reports on the checkpoints in a model directory.
+  inspect  Checks the checkpoints and exports in a model directory.
 
 `estimator COMMAND --help` describes the options of a command."""
 
@@ -128,7 +128,7 @@ def _inspect(args: Sequence[str]) -> int:
     folders = _parse(options, args, anywhere=True)
     if len(folders) != 1:
         raise UsageError(f"Expected one model directory, received {folders}.")
-    from .checkpoints.report import inspect
+    from .report import inspect
 
     return inspect(folders[0], options.json)
 

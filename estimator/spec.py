@@ -94,7 +94,9 @@ class EstimatorSpec(_Fields):
                 f"A spec for the mode {self.mode!r} cannot become one for {changes['mode']!r}. "
                 "Build a new EstimatorSpec."
             )
-        return EstimatorSpec(*super()._replace(**changes))
+        if unknown := changes.keys() - self._fields:
+            tf.get_logger().warning("An EstimatorSpec has no fields %s; they are ignored.", unknown)
+        return EstimatorSpec(*(changes.get(name, getattr(self, name)) for name in self._fields))
 
 
 def check_all(items: Iterable[Any] | None, kind: type, name: str) -> tuple[Any, ...]:
@@ -119,8 +121,9 @@ def _require(name: str, value: object, mode: str, *modes: str) -> None:
 
 
 def _check_element(name: str, value: Any, *, allow_op: bool = False) -> None:
-    if not (tf.is_tensor(value) or (allow_op and isinstance(value, tf.Operation))):
-        expected = "a tensor or an operation" if allow_op else "a tensor"
+    dense = tf.is_tensor(value) and not isinstance(value, (tf.SparseTensor, tf.RaggedTensor))
+    if not (dense or (allow_op and (tf.is_tensor(value) or isinstance(value, tf.Operation)))):
+        expected = "a tensor or an operation" if allow_op else "a dense tensor"
         raise TypeError(f"`{name}` must be {expected}. Received: {value!r}")
     if tf.executing_eagerly() or not isinstance(value, (tf.Tensor, tf.Operation, tf.SparseTensor)):
         return

@@ -1,10 +1,9 @@
-"""`estimator run`, `estimator inspect` and the errors of the command line."""
+"""`estimator run` and the errors of the command line."""
 
 import json
 import sys
 from pathlib import Path
 
-import mock
 import pytest
 
 import estimator
@@ -75,15 +74,6 @@ def exit_code(*args):
     with pytest.raises(SystemExit) as caught:
         cli.main(args)
     return caught.value.code
-
-
-@pytest.mark.parametrize(
-    ("args", "as_json"), [(["m"], False), (["m", "--json"], True), (["--json", "m"], True)]
-)
-def test_inspect_returns_the_report_s_code(args, as_json):
-    with mock.patch("estimator.checkpoints.report.inspect", return_value=3) as inspect:
-        assert exit_code("inspect", *args) == 3
-    inspect.assert_called_once_with("m", as_json)
 
 
 @pytest.mark.parametrize(

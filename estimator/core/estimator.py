@@ -16,25 +16,8 @@ from .training import Training
 T = TypeVar("T")
 
 
-class Estimator(Training, Evaluation, Prediction, Exporting):
-    """A model given as a function, with its state kept in a folder.
-
-        model = Estimator(model_fn, "model", params={"rate": 0.1})
-        model.train(input_fn, steps=1000)
-        print(model.evaluate(held_out))
-
-    Each call builds a new graph and restores the newest checkpoint into it.
-
-    Args:
-        model_fn: Builds the model and returns an `EstimatorSpec`. It takes `features`, and any
-            of `labels`, `mode`, `params` and `config`.
-        model_dir: Where checkpoints and summaries go. By default, the config's folder, or else
-            a temporary one.
-        config: A `RunConfig`.
-        params: Anything that `model_fn` and `input_fn` should get a copy of.
-        warm_start_from: A checkpoint, a SavedModel or a `WarmStartSettings` that supplies
-            initial weights.
-    """
+class EstimatorV1(Training, Evaluation, Prediction, Exporting):
+    """`tf.compat.v1.estimator.Estimator`: the base of `Estimator`, with one more way to export."""
 
     def latest_checkpoint(self) -> str | None:
         """The newest checkpoint that shows no damage, or None when nothing has been saved."""
@@ -58,23 +41,7 @@ class Estimator(Training, Evaluation, Prediction, Exporting):
             raise tf.errors.NotFoundError(None, None, message)
         return value
 
-    @property
-    def export_savedmodel(self) -> NoReturn:
-        raise AttributeError(
-            "Only tf.compat.v1.estimator.Estimator has `export_savedmodel`. Call "
-            "`export_saved_model`, which takes the same arguments but for `strip_default_attrs`."
-        )
-
-    def _read(self, read: Callable[[Any], T]) -> T | None:
-        if not choice.has_checkpoint(self._model_dir):
-            raise ValueError(f"There is no checkpoint in {self._model_dir}. Train first.")
-        return choice.use(self._model_dir, lambda prefix: read(health.open_reader(prefix)))
-
-
-class EstimatorV1(Estimator):
-    """`tf.compat.v1.estimator.Estimator`, which also has the older name for exporting."""
-
-    def export_savedmodel(  # type: ignore[override]
+    def export_savedmodel(
         self,
         export_dir_base: PathLike,
         serving_input_receiver_fn: ReceiverFn,
@@ -87,3 +54,36 @@ class EstimatorV1(Estimator):
         receiver_fns = {ModeKeys.PREDICT: serving_input_receiver_fn}
         arguments = (assets_extra, as_text, checkpoint_path, strip_default_attrs)
         return self._export(export_dir_base, receiver_fns, *arguments)
+
+    def _read(self, read: Callable[[Any], T]) -> T | None:
+        if not choice.has_checkpoint(self._model_dir):
+            raise ValueError(f"There is no checkpoint in {self._model_dir}. Train first.")
+        return choice.use(self._model_dir, lambda prefix: read(health.open_reader(prefix)))
+
+
+class Estimator(EstimatorV1):
+    """A model given as a function, with its state kept in a folder.
+
+        model = Estimator(model_fn, "model", params={"rate": 0.1})
+        model.train(input_fn, steps=1000)
+        print(model.evaluate(held_out))
+
+    Each call builds a new graph and restores the newest checkpoint into it.
+
+    Args:
+        model_fn: Builds the model and returns an `EstimatorSpec`. It takes `features`, and any
+            of `labels`, `mode`, `params` and `config`.
+        model_dir: Where checkpoints and summaries go. By default, the config's folder, or else
+            a temporary one.
+        config: A `RunConfig`.
+        params: Anything that `model_fn` and `input_fn` should get a copy of.
+        warm_start_from: A checkpoint, a SavedModel or a `WarmStartSettings` that supplies
+            initial weights.
+    """
+
+    @property
+    def export_savedmodel(self) -> NoReturn:  # type: ignore[override]
+        raise AttributeError(
+            "Only tf.compat.v1.estimator.Estimator has `export_savedmodel`. Call "
+            "`export_saved_model`, which takes the same arguments but for `strip_default_attrs`."
+        )

@@ -1,5 +1,6 @@
 """Builds the evaluation graph, on one device or under a strategy, and hands it to the loop."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable, Sequence
@@ -16,8 +17,9 @@ from ..loop.events import write_evaluation
 from ..loop.runner import Hook
 from ..paths import PathLike
 from ..spec import EstimatorSpec, ModeKeys, check_hooks
-from .inputs import parse_input_fn_result, split_batch
+from .inputs import parse_input_fn_result, split_batch, warn_empty
 from .model import InputFn, Model
+from .reuse import Reuse
 from .training import check_step_count
 
 v1 = tf.compat.v1
@@ -64,48 +66,52 @@ class Evaluation(Model):
         start = self._start_from(checkpoint_path)
         strategy = placement.evaluation_strategy(self._config)
         joined = placement.evaluation_team(self._config, self._session_config)
-        with joined as team, tf.Graph().as_default():
-            built = self._build_evaluation(input_fn, strategy)
-            self._warm_start_unless(start)
+        reuse = self._reuse(ModeKeys.EVAL, hooks, start)
+        with joined as team, reuse, contextlib.ExitStack() as scopes:
+            with tf.Graph().as_default():
+                built = self._build_evaluation(input_fn, strategy, reuse)
+                self._warm_start_unless(start)
+            scopes.enter_context(built.update_op.graph.as_default())
             loop = EvaluationLoop(built.update_op, built.spec.loss, built.values, steps)
+            where = reuse.keep(built, built.spec.evaluation_hooks, team.placement)
             with (strategy or tf.distribute.get_strategy()).scope():
                 results = loop.run(
                     [*built.input_hooks, *hooks, *built.spec.evaluation_hooks],
                     built.spec.scaffold,
                     start,
-                    team.placement,
+                    where,
                     progress=self._config.progress,
                 )
             if not loop.runs and not any(getattr(h, "leftovers", 0) for h in built.input_hooks):
-                tf.get_logger().warning(
-                    "The evaluation's input was empty, so its metrics mean nothing. The likely "
-                    "causes are a file pattern that matches nothing, or a filter or "
-                    "`drop_remainder` that leaves no batch."
-                )
+                warn_empty("the metrics mean nothing")
             if team.writes_summaries:
                 write_evaluation(self.eval_dir(name), results, start.restored)
         return results
 
     def _build_evaluation(
-        self, input_fn: InputFn, strategy: tf.distribute.Strategy | None = None
+        self,
+        input_fn: InputFn,
+        strategy: tf.distribute.Strategy | None = None,
+        reuse: Reuse | None = None,
     ) -> EvaluationGraph:
-        """Fills the default graph."""
-        graph = v1.get_default_graph()
+        """Fills the default graph, unless `reuse` has one that serves."""
+        graph, reuse = v1.get_default_graph(), reuse or Reuse()
         with self._building():
             if strategy is None:
                 self._create_and_assert_global_step(graph)
                 batch = self._call_input_fn(input_fn, ModeKeys.EVAL)
-                features, labels, input_hooks = parse_input_fn_result(batch)
-                return self._build_metrics(features, labels, input_hooks)
+                return reuse.recall(batch) or self._build_metrics(*parse_input_fn_result(batch))
             with strategy.scope():
                 self._create_and_assert_global_step(graph)
-                return self._build_replicated_metrics(input_fn, strategy)
+                context = replicas.input_context(
+                    strategy, *placement.evaluation_shard(self._config)
+                )
+                dataset = self._call_input_fn(input_fn, ModeKeys.EVAL, context)
+                return reuse.recall(dataset) or self._build_replicated_metrics(dataset, strategy)
 
     def _build_replicated_metrics(
-        self, input_fn: InputFn, strategy: tf.distribute.Strategy
+        self, dataset: Any, strategy: tf.distribute.Strategy
     ) -> EvaluationGraph:
-        context = replicas.input_context(strategy, *placement.evaluation_shard(self._config))
-        dataset = self._call_input_fn(input_fn, ModeKeys.EVAL, context)
         feed = ReplicaFeed(dataset, replicas.local_replicas(strategy))
 
         def build(batch: Any) -> EvaluationGraph:

@@ -34,6 +34,14 @@ def split_batch(batch: Any) -> tuple[Any, Any]:
     return batch[0], batch[1]
 
 
+def warn_empty(what: str) -> None:
+    tf.get_logger().warning(
+        "The input was empty, so %s. The likely causes are a file pattern that matches nothing, "
+        "or a filter or `drop_remainder` that leaves no batch.",
+        what,
+    )
+
+
 def can_end() -> bool:
     """Whether the default graph's input has a source that can run out."""
     graph = v1.get_default_graph()

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from .._tf.autograph import as_replicas_call_it
 from ..calling import call_with, fn_args
 from ..checkpoints.start import Start
 from ..config import RunConfig, default_session_config
@@ -15,6 +16,7 @@ from ..loop.overrides import warn_overridden
 from ..paths import PathLike, as_text
 from ..spec import EstimatorSpec
 from . import keras_state, warm_start
+from .reuse import Reuse, Shelf
 from .warm_start import WarmStartSettings
 
 v1 = tf.compat.v1
@@ -46,6 +48,11 @@ class Model:
         self._session_config = self._config.session_config
         self._train_distribution = self._config.train_distribute
         self._eval_distribution = self._config.eval_distribute
+        self._shelf = Shelf()
+        if tf.executing_eagerly():
+            # Left unset, a first session turns it off for eager code too, such as the constructor
+            # of a MirroredStrategy over CPUs.
+            tf.config.set_soft_device_placement(tf.config.get_soft_device_placement())
         log.info("Using config: %s", vars(self._config))
 
     @property
@@ -101,15 +108,17 @@ class Model:
     def _call_model_fn(
         self, features: Any, labels: Any, mode: str, config: RunConfig
     ) -> EstimatorSpec:
-        if labels is not None and "labels" not in fn_args(self._model_fn):
+        names = fn_args(self._model_fn)
+        if labels is not None and "labels" not in names:
             raise ValueError(
                 "input_fn returns labels, but model_fn has no `labels` argument. Add it, or "
                 "return the features alone."
             )
 
         def call() -> EstimatorSpec:
-            given = (features, labels, mode, self.params, config)
-            spec = call_with(self._model_fn, **dict(zip(_MODEL_FN_ARGUMENTS, given, strict=True)))
+            values = (features, labels, mode, self.params, config)
+            offered = zip(_MODEL_FN_ARGUMENTS, values, strict=True)
+            spec = as_replicas_call_it(self._model_fn)(**{k: v for k, v in offered if k in names})
             if not isinstance(spec, EstimatorSpec):
                 raise ValueError(f"model_fn must return an EstimatorSpec. Received: {spec!r}")
             return spec
@@ -119,6 +128,11 @@ class Model:
     def _start_from(self, checkpoint_path: PathLike | None) -> Start:
         named = as_text(checkpoint_path, "checkpoint_path") if checkpoint_path else None
         return Start(self._model_dir, named)
+
+    def _reuse(self, mode: str, hooks: list[Any], start: Start) -> Reuse:
+        """Only a restore undoes all that an earlier call did, so reuse takes a checkpoint."""
+        wanted = self._config.reuse_graphs and start.has_checkpoint()
+        return Reuse(self._shelf if wanted else None, mode, hooks)
 
     def _warm_start_unless(self, start: Start) -> None:
         """Warm-starts the default graph, unless there is a checkpoint to restore."""
@@ -149,7 +163,7 @@ def _completed(config: RunConfig | None, model_dir: PathLike | None) -> RunConfi
         raise ValueError(f"`config` must be a RunConfig. Received: {config!r}")
     if config.session_config is None:
         config = RunConfig.replace(config, session_config=default_session_config())
-    directory = config.model_dir if model_dir is None else as_text(model_dir, "model_dir")
+    directory = as_text(model_dir, "model_dir") if model_dir else config.model_dir
     if config.model_dir not in (None, directory):
         raise ValueError(
             f"`model_dir` is {directory!r}, but the RunConfig has {config.model_dir!r}. Give it "

@@ -1,6 +1,7 @@
-"""Writes event files."""
+"""Writes event files, and reads evaluations back from them."""
 
 import contextlib
+import os
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ log = tf.get_logger()
 
 def summary_writer(directory: str) -> v1.summary.FileWriter:
     """The writer that all hooks share for a folder; a new one if its file has been deleted."""
+    v1.summary.FileWriterCache.get(directory).flush()  # A thread creates the file.
     if not any("tfevents" in name for name in names_in(directory)):
         forget_summary_writer(directory)
     return v1.summary.FileWriterCache.get(directory)
@@ -37,6 +39,23 @@ def write_evaluation(directory: str, results: dict[str, Any], checkpoint: str | 
         path = v1.Summary.Value(tag="checkpoint_path", tensor=tf.make_tensor_proto(checkpoint))
         writer.add_summary(v1.Summary(value=[path]), step)
     writer.flush()
+
+
+def read_evaluations(directory: str) -> list[dict[str, float]]:
+    """The scalars and the global step of each evaluation summarized in a folder, oldest first."""
+    events = []
+    for name in names_in(directory):
+        if "tfevents" in name:
+            # The file may end in a record that is still being written, or was cut off by a kill.
+            with contextlib.suppress(tf.errors.DataLossError):
+                for event in v1.train.summary_iterator(os.path.join(directory, name)):
+                    events.append(event)
+    results = []
+    for event in sorted(events, key=lambda event: event.wall_time):
+        values = event.summary.value
+        if scalars := {v.tag: v.simple_value for v in values if v.HasField("simple_value")}:
+            results.append({v1.GraphKeys.GLOBAL_STEP: event.step, **scalars})
+    return results
 
 
 def _summary_values(key: str, value: Any) -> list[Any]:

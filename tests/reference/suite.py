@@ -114,7 +114,7 @@ def _keep_fixture(prepare, fixture):
         prepare(scratch)
         for events in Path(scratch).glob("events.out.tfevents.*"):
             events.unlink()
-        for state in Path(scratch).rglob("checkpoint"):
+        for state in Path(scratch).rglob("checkpoint*"):
             state.write_text(state.read_text().replace(f"{state.parent}/", ""))
         for index, events in enumerate(sorted(Path(scratch).rglob("events.out.tfevents.*"))):
             events.rename(events.with_name(f"events.out.tfevents.{index}.reference"))

@@ -1,0 +1,20 @@
+"""What AutoGraph rewrites. Strategies that run replicas in threads apply it to all they call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.autograph.core import config
+
+# This package has no Python control flow on tensors, and rewriting it takes seconds.
+config.CONVERSION_RULES += (config.DoNotConvert(__name__.partition(".")[0]),)
+
+_UNTHREADED = (tf.distribute.OneDeviceStrategy, tf.compat.v1.distribute.OneDeviceStrategy)
+
+
+def as_replicas_call_it(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's function, rewritten if the present strategy would have done so."""
+    if not tf.distribute.has_strategy() or isinstance(tf.distribute.get_strategy(), _UNTHREADED):
+        return fn
+    autograph = tf.__internal__.autograph
+    return autograph.tf_convert(fn, autograph.control_status_ctx())

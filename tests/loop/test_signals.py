@@ -1,0 +1,155 @@
+"""SIGTERM and Ctrl-C finish the step, save, and then act."""
+
+import os
+import signal
+import threading
+
+import pytest
+import tensorflow as tf
+
+from tests import models
+from tests.dropin.processes import python, write
+from tests.models import AtRun, make, ones, summing_with
+
+v1 = tf.compat.v1
+
+
+def sending(number, run=3):
+    return AtRun(run, lambda context: signal.raise_signal(number))
+
+
+@pytest.fixture
+def handle():
+    """Installs a handler for the length of a test."""
+    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield signal.signal
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+def run_script(folder, body, code):
+    header = """
+        import os, signal, threading, time
+        import tensorflow as tf
+        from tests import models
+    """
+    script = write(folder / "main.py", header + body)
+    return python(script, cwd=folder, code=code, PYTHONPATH=models.ROOT)
+
+
+def test_sigterm_in_the_middle_of_a_step(tmp_path):
+    body = """
+        def signalled(x):
+            if x == 4:
+                os.kill(os.getpid(), signal.SIGTERM)
+            return x
+
+        def model_fn(features, mode):
+            return models.summing(tf.numpy_function(signalled, [features], tf.float32), mode)
+
+        models.make("model", model_fn).train(models.numbers())
+        print("finished")
+    """
+    assert "finished" not in run_script(tmp_path, body, -signal.SIGTERM).stdout
+    assert models.variables(make(tmp_path / "model")) == {"global_step": 4, "w": 10}
+
+
+def test_a_second_signal_ends_a_step_that_is_stuck(tmp_path):
+    body = """
+        def insist(context):
+            def send():
+                for _ in range(2):
+                    time.sleep(1)
+                    os.kill(os.getpid(), signal.SIGTERM)
+
+            threading.Thread(target=send).start()
+
+        def input_fn():
+            queue = tf.queue.FIFOQueue(1, tf.float32, [1])
+            step = tf.compat.v1.train.get_global_step()
+            return tf.cond(step < 1, lambda: tf.ones([1]), queue.dequeue)
+
+        models.make("model").train(lambda: tf.reshape(input_fn(), [1]), [models.AtRun(1, insist)])
+    """
+    run_script(tmp_path, body, 128 + signal.SIGTERM)
+
+
+def test_ctrl_c_saves_and_raises(tmp_path, handle):
+    with pytest.raises(KeyboardInterrupt):
+        make(tmp_path).train(ones, [sending(signal.SIGINT)])
+    assert models.saved_steps(tmp_path) == [0, 3]
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert make(tmp_path).train(ones, steps=1).get_variable_value("w") == 4
+
+
+def test_a_signal_on_the_last_step_still_acts(tmp_path, handle):
+    with pytest.raises(KeyboardInterrupt):
+        make(tmp_path).train(ones, [sending(signal.SIGINT)], steps=3)
+    assert models.saved_steps(tmp_path) == [0, 3]
+
+
+def test_the_save_goes_through_the_program_s_own_hook_and_listeners(tmp_path, handle):
+    seen = []
+
+    class Doubling(v1.train.CheckpointSaverListener):
+        def begin(self):
+            (w,) = v1.trainable_variables()
+            self.double = v1.assign(w, 2 * w)
+
+        def before_save(self, session, step):
+            session.run(self.double)
+
+    class Given(v1.train.CheckpointSaverListener):
+        def after_save(self, session, step):
+            seen.append(step)
+
+    def change(spec):
+        hook = v1.train.CheckpointSaverHook(
+            str(tmp_path), save_steps=100, checkpoint_basename="mine", listeners=[Doubling()]
+        )
+        return {"training_hooks": [hook]}
+
+    model = make(tmp_path, summing_with(change))
+    with pytest.raises(KeyboardInterrupt):
+        model.train(ones, [sending(signal.SIGINT)], saving_listeners=[Given()])
+    assert model.latest_checkpoint() == str(tmp_path / "mine-3")
+    assert model.get_variable_value("w") == 6
+    assert seen == [0, 3]
+
+
+def test_the_program_s_handler_runs_after_the_save_and_decides(tmp_path, handle):
+    seen = []
+
+    def handler(number, frame):
+        seen.append((number, models.saved_steps(tmp_path)))
+
+    handle(signal.SIGTERM, handler)
+    model = make(tmp_path).train(ones, [sending(signal.SIGTERM), sending(signal.SIGTERM, 5)], 7)
+    assert seen == [(signal.SIGTERM, [0, 3]), (signal.SIGTERM, [0, 3, 5])]
+    assert model.get_variable_value("w") == 7
+    assert signal.getsignal(signal.SIGTERM) is handler
+
+
+def test_an_ignored_signal_stays_ignored(tmp_path, handle):
+    handle(signal.SIGTERM, signal.SIG_IGN)
+    make(tmp_path).train(ones, [sending(signal.SIGTERM)], steps=5)
+    assert models.saved_steps(tmp_path) == [0, 5]
+
+
+def test_a_handler_that_a_hook_installs_is_left_alone(tmp_path, handle):
+    seen = []
+
+    def install(context):
+        handle(signal.SIGTERM, lambda number, frame: seen.append(number))
+
+    make(tmp_path).train(ones, [AtRun(1, install), sending(signal.SIGTERM)], steps=5)
+    os.kill(os.getpid(), signal.SIGTERM)
+    assert seen == [signal.SIGTERM] * 2
+
+
+def test_training_off_the_main_thread(tmp_path):
+    thread = threading.Thread(target=lambda: make(tmp_path).train(ones, steps=3))
+    thread.start()
+    thread.join()
+    assert models.saved_steps(tmp_path) == [0, 3]

@@ -1,0 +1,70 @@
+"""`tf.summary` calls in a `model_fn` reach TensorBoard."""
+
+import shutil
+
+import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+from tests import models
+from tests.models import CPUS, make, numbers, ones, summing
+
+v1 = tf.compat.v1
+
+
+def shown(directory, tag):
+    """The steps and values that TensorBoard shows for a tag."""
+    events = EventAccumulator(str(directory))
+    events.Reload()
+    return [(e.step, tf.make_ndarray(e.tensor_proto).item()) for e in events.Tensors(tag)]
+
+
+def summarizing(write):
+    def model_fn(features, mode):
+        write(features[0])
+        return summing(features, mode)
+
+    return model_fn
+
+
+@pytest.mark.parametrize("wrap", [lambda fn: fn, tf.function], ids=["plain", "function"])
+def test_they_follow_save_summary_steps(tmp_path, wrap):
+    def model_fn(features, mode):
+        written = wrap(lambda x: tf.summary.scalar("x", x, step=tf.cast(x, tf.int64)))(features[0])
+        with tf.control_dependencies([] if wrap is not tf.function else [written]):
+            return summing(tf.identity(features), mode)
+
+    make(tmp_path, model_fn, save_summary_steps=3).train(numbers(), steps=8)
+    assert shown(tmp_path, "x") == [(1, 1), (4, 4), (7, 7)]
+    assert [step for step, _ in shown(tmp_path, "loss")] == [1, 4, 7]
+
+
+def test_the_step_is_the_global_one_by_default(tmp_path):
+    model = make(tmp_path, summarizing(lambda x: tf.summary.scalar("x", x)), save_summary_steps=4)
+    model.train(numbers(), steps=6).train(numbers(), steps=1)
+    assert shown(tmp_path, "x") == [(0, 1), (4, 5), (6, 1)]
+
+
+def test_the_first_replica_writes(tmp_path):
+    model_fn = summarizing(lambda x: tf.summary.scalar("x", x, step=7))
+    strategy = tf.distribute.MirroredStrategy(CPUS)
+    make(tmp_path, model_fn, train_distribute=strategy).train(numbers(), steps=2)
+    assert shown(tmp_path, "x") == [(7, 1)]
+
+
+def test_other_kinds(tmp_path):
+    def write(x):
+        tf.summary.histogram("histogram", [x, x])
+        tf.summary.image("image", tf.zeros([1, 2, 2, 3]))
+        tf.summary.text("text", "words")
+
+    model = make(tmp_path, summarizing(write)).train(ones, steps=1)
+    assert models.summary_steps(tmp_path).keys() >= {"histogram", "image", "text"}
+    assert model.evaluate(ones, steps=1)["loss"] == -1
+
+
+def test_a_folder_that_was_deleted_between_runs(tmp_path):
+    make(tmp_path / "model").train(ones, steps=1)
+    shutil.rmtree(tmp_path / "model")
+    make(tmp_path / "model").train(ones, steps=1)
+    assert shown(tmp_path / "model", "loss") == [(1, 0)]
