@@ -15,7 +15,7 @@ def object_saveables(
 ) -> list[Any]:
     """What makes a v1 `Saver`, which a session needs, write an object-based checkpoint.
 
-    It holds exactly `variables`. Those that neither the model nor `attached` has get a number.
+    It holds exactly `variables`. Those that neither the model nor `attached` has go by name.
     """
     wanted = set(map(id, variables))
 
@@ -34,7 +34,7 @@ def object_saveables(
 
     reached = set(map(id, util.list_objects(View(model))))
     rest = (variable for variable in variables if id(variable) not in reached)
-    attached = attached | {f"estimator_state_{i}": variable for i, variable in enumerate(rest)}
+    attached = attached | {variable.name.rpartition(":")[0]: variable for variable in rest}
     return save_util_v1.frozen_saveables_and_savers(View(model))[0]
 
 

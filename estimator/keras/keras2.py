@@ -68,7 +68,7 @@ class Keras2Source(Source):
         ports = [Port((name,)) for name in model.output_names]
         return Copy(model, inputs, model.outputs, ports, training)
 
-    def measure(self, copy: Copy, labels: list, weights: list | None) -> tuple[Any, dict]:
+    def measure(self, copy: Copy, labels: list | None, weights: list | None) -> tuple[Any, dict]:
         model = copy.model
         with self.keras.utils.custom_object_scope(self.custom_objects):
             arguments = self._arguments | {"optimizer": self._new_optimizer()}

@@ -15,6 +15,11 @@ _COMPILED = ("loss", "loss_weights", "metrics", "weighted_metrics")
 class Keras3Source(Source):
     def __init__(self, keras: Any, model: Any, custom_objects: dict[str, Any]) -> None:
         super().__init__(keras, model, custom_objects)
+        if not tf.executing_eagerly():
+            raise ValueError(
+                "Keras 3 can read a model's weights only eagerly, and eager execution is off. "
+                "Leave it on, or use Keras 2: start the program with `estimator run --legacy`."
+            )
         self._arguments = {key: private.compile_arguments(model).get(key) for key in _COMPILED}
         self._optimizer = type(model.optimizer)
         self._config = model.optimizer.get_config()
@@ -78,7 +83,7 @@ class Keras3Source(Source):
         ports = [Port((name, *keys[i : i + 1])) for i, name in enumerate(names)]
         return Copy(model, inputs, outputs, ports, training)
 
-    def measure(self, copy: Copy, labels: list, weights: list | None) -> tuple[Any, dict]:
+    def measure(self, copy: Copy, labels: list | None, weights: list | None) -> tuple[Any, dict]:
         model = copy.model
         with self.keras.saving.custom_object_scope(self.custom_objects):
             optimizer = self._optimizer.from_config(dict(self._config)) if copy.training else None
@@ -86,7 +91,7 @@ class Keras3Source(Source):
             model.compile(optimizer=optimizer, jit_compile=False, **arguments)
         batch = {
             "x": copy.inputs,
-            "y": tf.nest.pack_sequence_as(copy.outputs, labels),
+            "y": labels and tf.nest.pack_sequence_as(copy.outputs, labels),
             "y_pred": copy.outputs,
             "sample_weight": weights and tf.nest.pack_sequence_as(copy.outputs, weights),
         }

@@ -31,8 +31,9 @@ class KerasModelFn:
         loss = metrics = train_op = scaffold = None
         if mode != ModeKeys.PREDICT:
             floatx = source.keras.backend.floatx()
-            targets = [_as_float(y, floatx) for y in _in_order(labels, copy.ports, "labels")]
-            loss, metrics = source.measure(copy, targets, _weights(weights, copy.ports, floatx))
+            if labels is not None or source.model.loss:  # Else its layers add all the losses.
+                labels = [_as_float(y, floatx) for y in _in_order(labels, copy.ports, "labels")]
+            loss, metrics = source.measure(copy, labels, _weights(weights, copy.ports, floatx))
         if mode == ModeKeys.TRAIN:
             train_op = source.minimize(copy, loss)
         if self.checkpoint_format == "checkpoint":

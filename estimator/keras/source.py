@@ -82,8 +82,8 @@ class Source(abc.ABC):
         """`inputs` holds a tensor for each of `self.inputs`, or else is the features."""
 
     @abc.abstractmethod
-    def measure(self, copy: Copy, labels: list, weights: list | None) -> tuple[Any, dict]:
-        """The loss, and `eval_metric_ops` unless training. There is a label for each output."""
+    def measure(self, copy: Copy, labels: list | None, weights: list | None) -> tuple[Any, dict]:
+        """The loss, and `eval_metric_ops` unless training. The lists follow the outputs."""
 
     @abc.abstractmethod
     def minimize(self, copy: Copy, loss: tf.Tensor) -> Any:

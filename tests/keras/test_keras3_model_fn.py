@@ -87,6 +87,20 @@ def test_a_layer_called_twice_updates_twice_and_in_order(tmp_path):
     assert_same_weights(estimator, train_eagerly(Twice()))
 
 
+def test_an_inner_layer_sees_what_its_wrapper_wrote_and_equality_is_by_value(tmp_path):
+    class Halving(keras.layers.Wrapper):
+        def call(self, x):
+            self.layer.kernel.assign(self.layer.kernel / 2)
+            return self.layer(tf.where(tf.sign(x) == 1, x, 0))
+
+    def halving():
+        dense = keras.layers.Dense(1, kernel_initializer="ones", name="inner")
+        return keras.Sequential([Halving(dense, name="outer")], name="net")
+
+    estimator = estimator_of(halving, config(tmp_path)).train(batches())
+    assert_same_weights(estimator, train_eagerly(halving()))
+
+
 def test_a_mask_outlives_a_layer_that_writes(tmp_path):
     def recurrent():
         start = {"kernel_initializer": "ones", "recurrent_initializer": "identity"}
@@ -233,6 +247,21 @@ def test_two_replicas_equal_one_with_a_keras_loss(tmp_path):
     for name, value in saved(one).items():
         close(two.get_variable_value(name), value, atol=1e-5)
     close(two.evaluate(batches())["loss"], one.evaluate(batches())["loss"], atol=1e-5)
+
+
+def test_what_was_built_outside_the_model_fn_is_refused(tmp_path):
+    model = network()
+    model(X)
+    with pytest.raises(ValueError, match="net/h/kernel was created outside"):
+        estimator_of(lambda: model, config(tmp_path)).train(batches())
+
+
+def test_names_of_keras_2_point_to_legacy_mode(tmp_path):
+    for missing in (lambda: tf.keras.layers.DenseFeatures, lambda: network().updates):
+        with pytest.raises(AttributeError, match="estimator run --legacy"):
+            estimator_of(missing, config(tmp_path)).train(batches())
+    with pytest.raises(AttributeError, match=r"'updates'$"):
+        estimator_of(lambda: X.updates, config(tmp_path)).train(batches())
 
 
 def test_keras_outside_the_graph_is_left_alone(tmp_path):

@@ -45,16 +45,18 @@ def test_values_cover_every_batch_and_stay_out_of_checkpoints(library, strategy,
 class Positives(keras.Metric):
     def __init__(self):
         super().__init__()
+        self.batches = self.add_weight(initializer="zeros", name="batches")
         self.total = self.add_weight(initializer="zeros", name="total")
 
     def update_state(self, labels):
-        self.total.assign_add(tf.reduce_sum(labels))
+        self.batches.assign_add(1)
+        self.total.assign_add(tf.reduce_sum(tf.cast(labels == 1, tf.float32)))
 
     def result(self):
-        return self.total
+        return self.total / self.batches
 
 
-@pytest.mark.parametrize("strategy", [None, mirrored])
+@pytest.mark.parametrize("strategy", [None, mirrored, central])
 def test_keras_3_metrics_of_ones_own_as_pairs_and_when_called(strategy, tmp_path):
     def metrics_of(labels, features):
         own, paired, called = Positives(), keras.metrics.Sum(), keras.metrics.Mean()
@@ -63,8 +65,9 @@ def test_keras_3_metrics_of_ones_own_as_pairs_and_when_called(strategy, tmp_path
         update = paired.update_state(labels)
         return {"own": own, "paired": (paired.result(), update), "called": called}
 
-    results = estimator_of(metrics_of, config(tmp_path, strategy)).evaluate(batches())
-    assert (results["own"], results["paired"], results["called"]) == (Y.sum(), Y.sum(), Y.mean())
+    results = estimator_of(metrics_of, config(tmp_path, strategy)).evaluate(batches(size=6))
+    assert results["own"] == pytest.approx(Y.sum() / 3)
+    assert (results["paired"], results["called"]) == (Y.sum(), Y.mean())
 
 
 def test_add_metrics_takes_keras_3_metrics(tmp_path):

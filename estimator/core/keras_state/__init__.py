@@ -39,7 +39,7 @@ _WATCHER = ImportWatcher(
 )
 
 _ONLY_IN_KERAS_2 = {
-    *("DenseFeatures", "SequenceFeatures", "set_learning_phase", "learning_phase", "get_session"),
+    *("DenseFeatures", "experimental", "set_learning_phase", "learning_phase", "get_session"),
     *("updates", "get_updates", "get_updates_for", "get_losses_for", "minimize", "get_gradients"),
 }
 

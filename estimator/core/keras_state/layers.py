@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..._tf import keras as private
-from .ordering import Stretch, after
+from .ordering import after, new_ops, tensors_in
 from .patching import Build, current_build, diverted, intercept
 
 # Sets the replicas' seeds apart by more than a program's own small seeds are.
@@ -47,18 +47,16 @@ def _init_layer(build: Build, original: Callable, layer: Any, *args: Any, **kwar
 
 
 def _build_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
-    """Nothing that `build` adds to the graph is part of a step."""
-    stretch = Stretch()
-    try:
-        with build.at(doing="build"):
-            return original(*args, **kwargs)
-    finally:
-        build.order.ignore(stretch.close())
+    with build.at(doing="build"), new_ops() as ops:
+        result = original(*args, **kwargs)
+    build.setup_ops.update(ops)
+    return result
 
 
 def _call_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
     """To use a layer's output is to run its writes, such as those to moving statistics."""
-    with build.at(doing="call"), build.order.name_scope((args, kwargs)) as writes:
+    inputs = tensors_in((args, kwargs)) if build.thread.mode == "train" else []
+    with build.calling([tensor.op for tensor in inputs]) as writes:
         outputs = original(*args, **kwargs)
     return after(writes, outputs)
 

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..._tf import keras as private
-from .ordering import across_replicas
+from .ordering import across_replicas, tensors_in
 from .patching import Build, diverted, intercept
 
 
@@ -48,7 +48,10 @@ def _init_metric(build: Build, original: Callable, metric: Any, *args: Any, **kw
 
     def update_state(build: Build, update: Callable, *args: Any, **kwargs: Any) -> tf.Operation:
         with tf.name_scope("update_state"):
-            with build.at(doing="call"), build.order.name_scope((args, kwargs)) as writes:
+            # With a fixed batch size, a count needs no input. Unlike a control edge, this op waits
+            # for the input also when a batch that was left over is fed in its place.
+            sizes = [tf.raw_ops.Size(input=tensor) for tensor in tensors_in((args, kwargs))]
+            with build.calling([tf.raw_ops.Assert(condition=True, data=[0, *sizes])]) as writes:
                 update(*args, **kwargs)
             done = tf.group(writes)
         if done.graph is build.graph:

@@ -1,5 +1,6 @@
 """Makes Keras 3's optimizers, and Keras 2's non-legacy ones, return an op that trains."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterable
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from ..._tf import keras as private
-from .ordering import ProgramOrder, Stretch, across_replicas, ancestors
+from .ordering import ProgramOrder, across_replicas, ancestors, new_ops, writes_among
 from .patching import Build, intercept
 
 if TYPE_CHECKING:
@@ -145,23 +146,24 @@ def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[],
     """Calls `apply` and orders what it adds. The replicas meet before and after, to share that."""
     _require_own(build, optimizer)
 
-    def begin(strategy: tf.distribute.Strategy, ready: Any) -> tuple[ProgramOrder, Stretch]:
+    def begin(strategy: tf.distribute.Strategy, ready: Any) -> None:
+        nonlocal ops, gates
         build.applying = True
-        return ProgramOrder(gate=tf.group(strategy.experimental_local_results(ready))), Stretch()
+        stack.callback(setattr, build, "applying", False)
+        ops, gates = stack.enter_context(new_ops()), strategy.experimental_local_results(ready)
 
     def end(strategy: tf.distribute.Strategy) -> Step:
-        build.applying = False
-        return Step(tf.group(order.add(stretch.close())), order.first_write, returned=False)
+        stack.close()
+        order = ProgramOrder()
+        order.add(ops, gates)
+        return Step(tf.group(writes_among(ops)), order.first_write, returned=False)
 
-    ready = tf.group([gradient for gradient in gradients if tf.is_tensor(gradient)])
-    order, stretch = across_replicas(begin, ready)
-    try:
+    ops: list[tf.Operation] = []
+    gates = ()
+    with contextlib.ExitStack() as stack:  # Only the first replica's `begin` and `end` run.
+        across_replicas(begin, tf.group([g for g in gradients if tf.is_tensor(g)]))
         apply()
-    except Exception:
-        build.applying = False
-        stretch.close()
-        raise
-    step = across_replicas(end)
+        step = across_replicas(end)
     if (
         build.thread.steps is not None
         and step.done.graph is build.graph

@@ -1,18 +1,18 @@
 """Gives the reads and writes of variables, in a stretch of a graph, their program order."""
 
 import contextlib
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from ..._tf import keras as private
 
-# What a variable's handle comes from: directly, in a function, and in v1 control flow.
-_HANDLES = {"VarHandleOp", "Placeholder", "Switch", "Enter"}
+# What a variable's handle comes from, directly or in a function, and the ops that pass it on.
+_HANDLES = {"VarHandleOp", "Placeholder"}
+_RELAYS = {"Switch", "Enter", "Identity"}
 # These take a handle but leave the value alone.
-_NEUTRAL = {"Switch", "Enter", "Identity", "VarIsInitializedOp", "VariableShape"}
+_NEUTRAL = {*_RELAYS, "VarIsInitializedOp", "VariableShape"}
 
 
 def _accesses(op: tf.Operation) -> Iterator[tuple[tf.Operation, bool]]:
@@ -22,84 +22,64 @@ def _accesses(op: tf.Operation) -> Iterator[tuple[tf.Operation, bool]]:
     elif op.type not in _NEUTRAL and any(tensor.dtype == tf.resource for tensor in op.inputs):
         reads, writes = private.get_read_write_resource_inputs(op)
         for handle in (*reads, *writes):
+            variable = handle.op
+            while variable.type in _RELAYS:
+                variable = variable.inputs[0].op
             # The ops under a variable's own name initialize it.
-            if handle.op.type in _HANDLES and not op.name.startswith(f"{handle.op.name}/"):
-                yield handle.op, handle in writes
+            if variable.type in _HANDLES and not op.name.startswith(f"{variable.name}/"):
+                yield variable, handle in writes
 
 
-class Stretch:
-    """The ops that the default graph gains from now until `close`."""
-
-    def __init__(self) -> None:
-        self._graph = tf.compat.v1.get_default_graph()
-        self._start = len(self._graph.get_operations())
-        self._branches_were_ordered = private.order_new_branches(self._graph, True)
-
-    def close(self) -> list[tf.Operation]:
-        private.order_new_branches(self._graph, self._branches_were_ordered)
-        return self._graph.get_operations()[self._start :]
+@contextlib.contextmanager
+def new_ops() -> Iterator[list[tf.Operation]]:
+    """On leaving, fills the list that it yields with the ops that the default graph gained."""
+    graph, ops = tf.compat.v1.get_default_graph(), []
+    start = len(graph.get_operations())
+    branches_were_ordered = private.order_new_branches(graph, True)
+    try:
+        yield ops
+    finally:
+        private.order_new_branches(graph, branches_were_ordered)
+    ops += graph.get_operations()[start:]
 
 
 class ProgramOrder:
     """Runs each read after the last write, and each write after the reads before it too."""
 
-    def __init__(self, gate: tf.Operation | None = None) -> None:
-        """No write runs before `gate`."""
-        self._gate = gate
-        self._is_write: dict[tf.Operation, bool] = {}
+    def __init__(self) -> None:
         self._last_write: dict[tf.Operation, tf.Operation] = {}
         self._reads: dict[tf.Operation, list[tf.Operation]] = {}
         self.first_write: dict[tf.Operation, tf.Operation] = {}
 
-    def ignore(self, ops: Iterable[tf.Operation]) -> None:
-        self._is_write.update(dict.fromkeys(ops, False))
+    def add(self, ops: Iterable[tf.Operation], gates: Sequence[tf.Operation]) -> None:
+        """Writes also wait for `gates`, so a step that finds the input ended changes nothing."""
+        for op in ops:
+            for variable, writes in _accesses(op):
+                earlier = [self._last_write.get(variable)]
+                if writes:
+                    earlier += [*gates, *self._reads.pop(variable, ())]
+                    if op.type == "AssignAdd":  # Readers see it change in place, so it goes last.
+                        earlier += self._last_write.values()
+                    self._last_write[variable] = op
+                    self.first_write.setdefault(variable, op)
+                else:
+                    self._reads.setdefault(variable, []).append(op)
+                for other in filter(None, earlier):
+                    private.run_after(op, other)
 
-    def add(self, ops: Iterable[tf.Operation]) -> list[tf.Operation]:
-        """Orders the ops that are new to it, and returns all the writes among `ops`."""
-        writes = [op for op in ops if self._add(op)]
-        if any(private.v1_branch(op) is not private.v1_branch() for op in writes):
-            raise ValueError(
-                "A Keras layer or optimizer writes to a variable in a branch or a loop, which v1 "
-                "control flow cannot order. Call tf.compat.v1.enable_control_flow_v2() first."
-            )
-        return writes
 
-    def _add(self, op: tf.Operation) -> bool:
-        if op in self._is_write:
-            return self._is_write[op]
-        self._is_write[op] = False
-        for variable, writes in _accesses(op):
-            earlier = [self._last_write.get(variable)]
-            if writes:
-                earlier += [self._gate, *self._reads.pop(variable, ())]
-                if op.type == "AssignAdd":  # Its readers see it change in place, so it goes last.
-                    earlier += self._last_write.values()
-                self._is_write[op], self._last_write[variable] = True, op
-                self.first_write.setdefault(variable, op)
-            else:
-                self._reads.setdefault(variable, []).append(op)
-            for other in filter(None, earlier):
-                private.run_after(op, other)
-        return self._is_write[op]
+def writes_among(ops: Iterable[tf.Operation]) -> list[tf.Operation]:
+    found = [op for op in ops if any(writes for _, writes in _accesses(op))]
+    if any(private.v1_branch(op) is not private.v1_branch() for op in found):
+        raise ValueError(
+            "A Keras layer or optimizer writes to a variable in a branch or a loop, which v1 "
+            "control flow cannot order. Call tf.compat.v1.enable_control_flow_v2() first."
+        )
+    return found
 
-    @contextlib.contextmanager
-    def name_scope(self, inputs: Any = ()) -> Iterator[list[tf.Operation]]:
-        """Orders the ops made inside, and on leaving puts their writes in the list it yields.
 
-        The writes wait for `inputs`, so a step that finds the input at its end changes nothing.
-        Only ops in the open name scope count, since a `merge_call` lets other replicas add theirs.
-        """
-        writes: list[tf.Operation] = []
-        prefix = f"{tf.get_current_name_scope()}/"
-        stretch = Stretch()
-        try:
-            yield writes
-        finally:
-            ops = stretch.close()
-        writes += self.add(op for op in ops if op.name.startswith(prefix))
-        sources = filter(tf.is_symbolic_tensor, tf.nest.flatten(inputs, expand_composites=True))
-        for write, source in itertools.product(writes, sources if writes else ()):
-            private.run_after(write, source.op)
+def tensors_in(nest: Any) -> list[tf.Tensor]:
+    return list(filter(tf.is_symbolic_tensor, tf.nest.flatten(nest, expand_composites=True)))
 
 
 def after(writes: list[tf.Operation], values: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..._tf import keras as private
-from .ordering import ProgramOrder
+from .ordering import ProgramOrder, new_ops, writes_among
 
 
 class _Thread(threading.local):
@@ -33,6 +33,7 @@ class Build:
         self.graph = graph
         self.thread = _Thread()
         self.order = ProgramOrder()
+        self.setup_ops: set[tf.Operation] = set()  # Made by a layer's `build`, so in no step.
         self.applying = False  # Whether the replicas are inside an optimizer's step.
         self.at_end = contextlib.ExitStack()
         state = private.thread_state()
@@ -47,6 +48,19 @@ class Build:
             yield
         finally:
             vars(self.thread).update(previous)
+
+    @contextlib.contextmanager
+    def calling(self, gates: list[tf.Operation]) -> Iterator[list[tf.Operation]]:
+        """Spans a call of a layer or metric. On leaving, its writes are in the list it yields."""
+        writes: list[tf.Operation] = []
+        # A `merge_call` lets other replicas add their ops meanwhile, under other names.
+        prefix = f"{tf.get_current_name_scope()}/"
+        with self.at(doing="call"), new_ops() as ops:
+            yield writes
+        ops = [op for op in ops if op not in self.setup_ops and op.name.startswith(prefix)]
+        if self.thread.doing is None:  # Only the outermost call sees the whole order.
+            self.order.add(ops, gates)
+        writes += writes_among(ops)
 
     @contextlib.contextmanager
     def fresh_thread(self, stage: str) -> Iterator[None]:
