@@ -64,6 +64,12 @@ _SETTINGS: dict[str, _Rule] = {
     "checkpoint_save_graph_def": _ANYTHING,
     "progress": _FLAG,
     "checkpoint_input": _FLAG,
+    "steps_per_execution": (
+        "a whole number, 1 or more",
+        lambda n: isinstance(n, numbers.Integral) and not isinstance(n, bool) and int(n) >= 1,
+    ),
+    "jit_compile": _FLAG,
+    "reuse_graphs": _FLAG,
     "heartbeat_timeout_secs": ("2 or more", lambda n: isinstance(n, int | float) and n >= 2),
     "end_marker_grace_secs": _COUNT,
 }
@@ -112,6 +118,10 @@ class RunConfig:
         distribute: The first name of `train_distribute`.
         progress: Whether a terminal or a notebook shows progress bars.
         checkpoint_input: Whether checkpoints record how far the training input has been read.
+        steps_per_execution: The most training steps in one call into the runtime. Hooks run
+            between calls.
+        jit_compile: Whether XLA compiles the training step.
+        reuse_graphs: Whether `evaluate` and `predict` keep their model for the next call.
         heartbeat_timeout_secs: How long a task of a cluster may be silent before it counts as dead.
         end_marker_grace_secs: How long a task waits for the chief to remove an end marker that was
             there at start-up, before it takes training for over.
@@ -140,6 +150,9 @@ class RunConfig:
         distribute: tf.distribute.Strategy | None = None,
         progress: bool = True,
         checkpoint_input: bool = False,
+        steps_per_execution: int = 1,
+        jit_compile: bool = False,
+        reuse_graphs: bool = False,
         heartbeat_timeout_secs: float = 45,
         end_marker_grace_secs: float = 10,
     ) -> None:
@@ -169,6 +182,9 @@ class RunConfig:
     checkpoint_save_graph_def = _stored("checkpoint_save_graph_def")
     progress = _stored("progress")
     checkpoint_input = _stored("checkpoint_input")
+    steps_per_execution = _stored("steps_per_execution")
+    jit_compile = _stored("jit_compile")
+    reuse_graphs = _stored("reuse_graphs")
     heartbeat_timeout_secs = _stored("heartbeat_timeout_secs")
     end_marker_grace_secs = _stored("end_marker_grace_secs")
 

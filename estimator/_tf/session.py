@@ -1,12 +1,9 @@
 """Private names behind sessions, scaffolds and summaries."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import tensorflow as tf
-from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.ops import summary_ops_v2
 from tensorflow.python.training import device_setter, evaluation, training_util
 from tensorflow.python.util import function_utils
@@ -26,17 +23,6 @@ get_or_create_eval_step = evaluation._get_or_create_eval_step
 # The writer, default step and on/off switch of `tf.summary`. The public setters need a real
 # writer, and so would put one into every graph.
 summary_state = summary_ops_v2._summary_state
-
-
-def prepare_call(session: tf.compat.v1.Session, tensors: Sequence[str], ops: Sequence[str]) -> Any:
-    """Returns a function that runs `ops` and lists the values of `tensors`.
-
-    `Session.run` and the public `make_callable` redo their bookkeeping on every call.
-    `_do_call` adds the failing op's Python traceback to an error.
-    """
-    options = config_pb2.CallableOptions(fetch=tensors, target=ops)
-    prepared = session._do_call(session._make_callable_from_options, options)
-    return functools.partial(session._do_call, prepared)
 
 
 def user_init_fn(scaffold: tf.compat.v1.train.Scaffold) -> Callable[..., None] | None:

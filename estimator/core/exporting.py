@@ -83,7 +83,7 @@ class Exporting(Model):
                         self._create_and_assert_global_step(graph)
                         receiver = receiver_fns[mode]()
                         labels = getattr(receiver, "labels", None)
-                        spec = self._call_model_fn(_features(receiver), labels, mode, self.config)
+                        spec = self._call_model_fn(features_of(receiver), labels, mode, self.config)
                     writer.add_graph(mode, receiver, spec, start)
                 start = Start(self._model_dir, start.restored)
             writer.finish(assets_extra, as_text)
@@ -101,7 +101,7 @@ class Exporting(Model):
         )
 
 
-def _features(receiver: Any) -> Any:
+def features_of(receiver: Any) -> Any:
     if not (hasattr(receiver, "features") and hasattr(receiver, "receiver_tensors")):
         raise ValueError(
             f"An input receiver function must return a ServingInputReceiver. Received: {receiver!r}"

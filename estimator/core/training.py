@@ -10,6 +10,7 @@ from .._tf.session import GLOBAL_STEP_READ
 from ..checkpoints import choice
 from ..config import TaskType
 from ..distribute import placement, replicas
+from ..loop.fused_training import FusedTrainingLoop
 from ..loop.overrides import warn_overridden
 from ..loop.runner import Hook
 from ..loop.summaries_v2 import V2Summaries
@@ -138,7 +139,9 @@ class Training(Model):
             v1.summary.scalar("loss", spec.loss)
         v1.add_to_collection(v1.GraphKeys.LOSSES, spec.loss)
         config = self._config.replace(model_dir=self._model_dir)
-        loop = TrainingLoop(spec, config, team, summaries, job.steps, job.max_steps)
+        fused = config.jit_compile or (config.steps_per_execution or 1) > 1
+        kind = FusedTrainingLoop if fused else TrainingLoop
+        loop = kind(spec, config, team, summaries, job.steps, job.max_steps)
         return loop.run(input_hooks, job.hooks, job.listeners)
 
     def _create_training_step(self) -> None:

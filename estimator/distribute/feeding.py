@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from .._tf.session import add_control_input
+from ..loop.graphs import Slot
 
 v1 = tf.compat.v1
 
@@ -29,7 +30,7 @@ class ReplicaFeed(v1.train.SessionRunHook):
         self._marks: list[tf.Operation] = []
         with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
             iterator = _iterator(dataset)
-            count = _Slot(tf.int32)
+            count = Slot(tf.int32)
             self._count = count.read()
             self._start = [iterator.initializer, count.write(0)]
             for replica in range(replicas):
@@ -46,7 +47,7 @@ class ReplicaFeed(v1.train.SessionRunHook):
         self._kept = []
         with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
             for taken, mark in zip(self._taken[:-1], self._marks, strict=False):
-                slots = [_Slot(tensor.dtype) for tensor in _tensors(taken)]
+                slots = [Slot(tensor.dtype) for tensor in _tensors(taken)]
                 for slot, tensor in zip(slots, _tensors(taken), strict=True):
                     add_control_input(mark, slot.write(tensor))
                 self._kept.append([slot.read() for slot in slots])
@@ -100,8 +101,8 @@ class StagedFeed(v1.train.SessionRunHook):
                 with tf.control_dependencies([staged.write(False)]):
                     return [tf.ensure_shape(slot.read(), t.shape) for slot, t in slots]
 
-            drawn, staged = draw(), _Slot(tf.bool)
-            slots = [(_Slot(tensor.dtype), tensor) for tensor in _tensors(drawn)]
+            drawn, staged = draw(), Slot(tf.bool)
+            slots = [(Slot(tensor.dtype), tensor) for tensor in _tensors(drawn)]
             with tf.control_dependencies([slot.write(tensor) for slot, tensor in slots]):
                 self._stage = staged.write(True)
             self._start = [iterator.initializer, staged.write(False)]
@@ -131,23 +132,6 @@ def _iterator(dataset: Any) -> v1.data.Iterator:
             "dataset itself instead of its next element."
         )
     return v1.data.make_initializable_iterator(dataset)
-
-
-class _Slot:
-    """Holds a tensor of any shape from one run to the next, unseen by savers and strategies."""
-
-    def __init__(self, dtype: tf.DType) -> None:
-        name = v1.get_default_graph().unique_name("slot")
-        self._dtype = dtype
-        self._handle = tf.raw_ops.VarHandleOp(
-            dtype=dtype, shape=tf.TensorShape(None), shared_name=name
-        )
-
-    def write(self, value: Any) -> tf.Operation:
-        return tf.raw_ops.AssignVariableOp(resource=self._handle, value=value)
-
-    def read(self) -> tf.Tensor:
-        return tf.raw_ops.ReadVariableOp(resource=self._handle, dtype=self._dtype)
 
 
 def _tensors(batch: Any) -> list[tf.Tensor]:

@@ -16,6 +16,9 @@ v1 = tf.compat.v1
 
 log = tf.get_logger()
 
+# The collection of the op that counts steps, which all the loops over one graph share.
+_COUNTING = "count_eval_step"
+
 
 class EvaluationLoop(Runner):
     """Runs `update_op` for `steps` steps or to the end of the input, then fetches `values`."""
@@ -23,8 +26,9 @@ class EvaluationLoop(Runner):
     def __init__(
         self, update_op: tf.Operation, loss: tf.Tensor, values: dict[str, Any], steps: int | None
     ) -> None:
-        count = v1.assign_add(get_or_create_eval_step(), 1, use_locking=True)
-        super().__init__([update_op, loss, tf.group(count)])
+        if not (counting := v1.get_collection_ref(_COUNTING)):
+            counting.append(tf.group(v1.assign_add(get_or_create_eval_step(), 1, use_locking=True)))
+        super().__init__([update_op, loss, *counting])
         self._values = values
         self._limit = steps
         self._log_every = max((steps or 0) // 10, 1) if steps else None

@@ -95,6 +95,10 @@ class Summaries(Duty):
     def due(self) -> bool:
         return self._requested
 
+    def due_at(self) -> int | None:
+        """The step before the next summary, which needs an ordinary step to itself."""
+        return 0 if self._written_at is None else self._written_at + self._every - 1
+
     def after_run(self, run_context: object, run_values: Any) -> None:
         step = self._state.step
         if self._written_at is None:

@@ -8,9 +8,13 @@ import tensorflow as tf
 
 from ..checkpoints.start import Start
 from .fetching import Fetcher
+from .keeping import KeptSession
 
 v1 = tf.compat.v1
 Hook = v1.train.SessionRunHook
+
+# What hooks get in `after_run`, by their ids. The key None is for those that asked for nothing.
+Answers = dict[int | None, v1.train.SessionRunValues]
 
 # A task of the cluster went away. `MonitoredSession` answers these with a new session.
 _PREEMPTION = (tf.errors.AbortedError, tf.errors.UnavailableError)
@@ -22,6 +26,10 @@ class Duty(Hook):
     def due(self) -> bool:
         return True
 
+    def due_at(self) -> int | None:
+        """The global step that a call of many steps must not pass, if there is one."""
+        return None
+
 
 @dataclasses.dataclass(frozen=True)
 class Placement:
@@ -31,6 +39,7 @@ class Placement:
     master: str = ""
     is_chief: bool = True
     max_wait_secs: float = 7200
+    kept: KeptSession | None = None
 
 
 class Runner(Hook):
@@ -41,6 +50,7 @@ class Runner(Hook):
 
     Attributes:
         runs: How many steps have completed.
+        values: The values of `fetches` in the latest step.
         stopped: Whether the step that just ended was the last.
     """
 
@@ -48,6 +58,7 @@ class Runner(Hook):
         """`shown` is what hooks see as the caller's fetches."""
         self.fetches = list(fetches)
         self.runs = 0
+        self.values: list[Any] = []
         self.stopped = False
         self._arguments = v1.train.SessionRunArgs(self.fetches if shown is None else shown)
         self._nothing = v1.train.SessionRunValues(None, v1.RunOptions(), v1.RunMetadata())
@@ -62,45 +73,42 @@ class Runner(Hook):
             for hook in hooks
             if overrides(hook, "after_run")
         ]
-        with v1.train.MonitoredTrainingSession(
-            master=where.master,
-            is_chief=where.is_chief,
-            scaffold=_StartedBy(start, scaffold),
-            hooks=[self, *hooks],
-            config=where.session_config,
-            max_wait_secs=where.max_wait_secs,
-            save_checkpoint_secs=None,
-            save_summaries_steps=None,
-            log_step_count_steps=None,
-        ) as monitored:
+        self._kept = where.kept
+        with _monitored(StartedBy(start, scaffold), [self, *hooks], where) as monitored:
             while not self.stopped and not monitored.should_stop():
                 try:
-                    values = self.step()
+                    self.step()
                 except _PREEMPTION as error:
                     _recover(monitored, error)
                 else:
-                    yield values
+                    yield self.values
 
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
         self.session = session
-        self._fetcher = Fetcher(session)
+        self._fetcher = (self._kept and self._kept.fetcher) or Fetcher(session)
         self._plain_step = self._fetcher.flat(self.fetches)
         self._context = v1.train.SessionRunContext(self._arguments, session)
 
-    def step(self) -> list[Any]:
+    def step(self) -> None:
         context, requests = self._context, {}
         for hook in self._before:
             if (request := hook.before_run(context)) is not None:
                 requests[id(hook)] = request
-        values, answers = self._run_with(requests) if requests else (self._plain_step(), {})
-        self.runs += 1
-        self.observe(values)
+        answers, after = self.execute(requests), self._after
+        if answers is None:
+            answers, after = {}, [pair for pair in after if id(pair[0]) not in requests]
         others = answers.get(None, self._nothing)
-        for hook, due in self._after:
+        for hook, due in after:
             if due is None or due():
                 self.notify(hook, context, answers.get(id(hook), others))
         self.stopped = self.stopped or context.stop_requested
-        return values
+
+    def execute(self, requests: dict[int, Any]) -> Answers | None:
+        """Runs a step. A subclass returns None if it never came to the step that hooks await."""
+        self.values, answers = self._run_with(requests) if requests else (self._plain_step(), {})
+        self.runs += 1
+        self.observe(self.values)
+        return answers
 
     def observe(self, values: list[Any]) -> None:
         """Sees each step's values before any hook does."""
@@ -108,7 +116,7 @@ class Runner(Hook):
     def notify(self, hook: Hook, context: v1.train.SessionRunContext, answer: Any) -> None:
         hook.after_run(context, answer)
 
-    def _run_with(self, requests: dict[int, Any]) -> tuple[list[Any], dict[int | None, Any]]:
+    def _run_with(self, requests: dict[int, Any]) -> tuple[list[Any], Answers]:
         """Runs a step with what hooks asked for. Hooks that did not ask get the answer `None`."""
         wanted = {key: r.fetches for key, r in requests.items() if r.fetches is not None}
         fetches = [self.fetches, *wanted.values()]
@@ -121,6 +129,22 @@ class Runner(Hook):
         found: dict[int | None, Any] = {None: None, **dict(zip(wanted, results[1:], strict=True))}
         answer = v1.train.SessionRunValues
         return results[0], {key: answer(value, options, metadata) for key, value in found.items()}
+
+
+def _monitored(scaffold: Any, hooks: list[Hook], where: Placement) -> v1.train.MonitoredSession:
+    if where.kept:
+        return where.kept.monitored(scaffold, hooks)
+    return v1.train.MonitoredTrainingSession(
+        master=where.master,
+        is_chief=where.is_chief,
+        scaffold=scaffold,
+        hooks=hooks,
+        config=where.session_config,
+        max_wait_secs=where.max_wait_secs,
+        save_checkpoint_secs=None,
+        save_summaries_steps=None,
+        log_step_count_steps=None,
+    )
 
 
 def overrides(hook: Hook, method: str, base: type = Hook) -> bool:
@@ -157,7 +181,7 @@ def _recover(monitored: v1.train.MonitoredSession, error: Exception) -> None:
     monitored.run_step_fn(fail_once)
 
 
-class _StartedBy:
+class StartedBy:
     """A scaffold that is the user's own, except that `start` gives the variables their values."""
 
     init_op = None

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from .._tf.saving import SaverHookView
+from .._tf.speed import next_trigger
 from ..checkpoints.commit import SafeSaver
 from ..checkpoints.start import Start
 from .runner import Duty, overrides
@@ -57,6 +58,9 @@ class Saving(Duty):
 
     def due(self) -> bool:
         return self._own_schedule or self._view.timer.should_trigger_for_step(self._state.step)
+
+    def due_at(self) -> int | None:
+        return next_trigger(self._view.timer)
 
     def after_run(self, run_context: v1.train.SessionRunContext, run_values: Any) -> None:
         if self._own_schedule:

@@ -29,6 +29,9 @@ class StepLimit(Duty):
         # One step early, since a hook or another worker may have taken that step by now.
         return self._state.last_step is not None and self._state.step + 1 >= self._state.last_step
 
+    def due_at(self) -> int | None:
+        return self._state.last_step
+
     def after_run(self, run_context: v1.train.SessionRunContext, run_values: object) -> None:
         last_step = self._state.last_step or 0
         if self._state.step >= last_step or run_context.session.run(self._global_step) >= last_step:
@@ -62,13 +65,16 @@ class StallGuard(Duty):
 
     def __init__(self, state: TrainingState) -> None:
         self._state = state
+        self._idle_runs = 0
 
     def due(self) -> bool:
-        return self._state.idle_runs in (_WARN_AFTER_IDLE_RUNS, _FAIL_AFTER_IDLE_RUNS)
+        before, now = self._idle_runs, self._state.idle_runs  # Fused steps pass many at a time.
+        self._idle_runs = now
+        return before < _WARN_AFTER_IDLE_RUNS <= now or before < _FAIL_AFTER_IDLE_RUNS <= now
 
     def after_run(self, run_context: object, run_values: object) -> None:
         state = self._state
-        if state.idle_runs == _WARN_AFTER_IDLE_RUNS:
+        if state.idle_runs < _FAIL_AFTER_IDLE_RUNS:
             log.warning(self._message())
         elif state.last_step is not None and state.idle_runs == state.runs:
             raise RuntimeError(self._message())

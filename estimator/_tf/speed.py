@@ -1,0 +1,64 @@
+"""Private names behind prepared calls, fused steps and reused graphs."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2
+from tensorflow.python.ops import while_v2
+
+v1 = tf.compat.v1
+
+# `tf.while_loop`, even in a program that has switched to v1 control flow.
+while_loop = while_v2.while_loop
+
+
+def prepare_call(
+    session: v1.Session,
+    fetches: Sequence[str],
+    ops: Sequence[str] = (),
+    feeds: Sequence[str] = (),
+    *,
+    inline: bool = False,
+) -> Callable[..., list[Any]]:
+    """Returns a function of the `feeds` arrays that runs `ops` and lists the fetched values.
+
+    `Session.run` and the public `make_callable` redo their bookkeeping on every call.
+    `_do_call` adds the failing op's Python traceback to an error. With `inline`, the calling
+    thread runs the ops, and not the session's pool.
+    """
+    options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=ops)
+    options.run_options.inter_op_thread_pool = -inline
+    prepared = session._do_call(session._make_callable_from_options, options)
+    return functools.partial(session._do_call, prepared)
+
+
+def config_of(session: v1.Session) -> v1.ConfigProto:
+    return session._config
+
+
+def functions_of(graph: tf.Graph) -> dict[str, Any]:
+    """The `FunctionDef`s by name. The public `as_graph_def` also copies every constant."""
+    return {
+        tf.compat.as_str(name): function.cached_definition
+        for name, function in graph._functions.items()
+    }
+
+
+def replace_input(op: tf.Operation, index: int, tensor: tf.Tensor) -> None:
+    """Rewires an op that no session has seen yet."""
+    op._update_input(index, tensor)
+
+
+def last_step_of(hook: v1.train.StopAtStepHook) -> int | None:
+    return hook._last_step
+
+
+def next_trigger(timer: v1.train.SecondOrStepTimer) -> int | None:
+    """The step at which a timer fires next, if it goes by steps."""
+    every = getattr(timer, "_every_steps", None)
+    if every is None:
+        return None
+    last = timer.last_triggered_step()
+    return 0 if last is None else last + every

@@ -1,0 +1,325 @@
+"""`steps_per_execution` and `jit_compile` train as the ordinary loop does."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from estimator import recipes
+from tests import models
+from tests.models import AtRun, Watch, make, numbers, saved_steps, summing, summing_with, table
+
+v1 = tf.compat.v1
+
+FUSED = {"steps_per_execution": 4}
+COMPILED = {"steps_per_execution": 4, "jit_compile": True}
+both_ways = pytest.mark.parametrize("fast", [FUSED, COMPILED], ids=["fused", "compiled"])
+
+
+class Steps(tf.estimator.SessionRunHook):
+    """Notes the global step after each call."""
+
+    def __init__(self):
+        self.seen = []
+
+    def after_run(self, run_context, run_values):
+        self.seen.append(run_context.session.run("global_step/add:0"))
+
+
+def sum_to(n):
+    return n * (n + 1) / 2
+
+
+def assert_trains_alike(tmp_path, build, input_fn, fast, steps=10, tolerance=None):
+    """Compares every variable with the ordinary loop's. Returns the steps at which calls ended."""
+    plain, quick = (
+        build(tmp_path / name, tf.estimator.RunConfig(tf_random_seed=1, **settings))
+        for name, settings in (("plain", {}), ("quick", fast))
+    )
+    calls = Steps()
+    expected = models.variables(plain.train(input_fn, steps=steps))
+    found = models.variables(quick.train(input_fn, [calls], steps))
+    assert found.keys() == expected.keys()
+    if tolerance is None:
+        tolerance = 1e-5 if fast.get("jit_compile") else 0
+    for name, value in expected.items():
+        np.testing.assert_allclose(found[name], value, tolerance, tolerance, err_msg=name)
+    return calls.seen
+
+
+def of(model_fn, **changes):
+    def build(directory, config):
+        settings = {name: make_value() for name, make_value in changes.items()}
+        return tf.estimator.Estimator(model_fn, directory, config.replace(**settings))
+
+    return build
+
+
+def mirrored():
+    return tf.distribute.MirroredStrategy(models.CPUS)
+
+
+@pytest.mark.parametrize(
+    ("fast", "ends"),
+    [(FUSED, [1, 5, 9, 10]), (COMPILED, [1, 5, 9, 10]), ({"jit_compile": True}, [*range(1, 11)])],
+)
+def test_weights_are_the_ordinary_loops(tmp_path, warnings_logged, fast, ends):
+    assert assert_trains_alike(tmp_path, of(models.classifier), table(), fast) == ends
+    assert not warnings_logged
+
+
+def test_mirrored_steps_are_fused_but_not_compiled(tmp_path, warnings_logged):
+    build = of(models.classifier, train_distribute=mirrored)
+    assert assert_trains_alike(tmp_path, build, table(), COMPILED, tolerance=0) == [1, 5, 9, 10]
+    (warning,) = warnings_logged
+    assert "`jit_compile`" in warning and "CPU:1" in warning
+
+
+def test_mirrored_input_ends_between_replicas(tmp_path, warnings_logged):
+    model = make(tmp_path, train_distribute=mirrored(), **FUSED).train(numbers(7))
+    assert model.get_variable_value("global_step") == 3
+    assert model.get_variable_value("w") == sum_to(6) / 2
+    (warning,) = warnings_logged
+    assert "last 1 batch" in warning
+
+
+@both_ways
+def test_saves_summaries_and_limits_fall_on_their_steps(tmp_path, fast):
+    model = make(tmp_path, save_checkpoints_steps=6, save_summary_steps=9, **fast)
+    model.train(numbers(), max_steps=15)
+    assert saved_steps(tmp_path) == [0, 6, 12, 15]
+    assert models.summary_steps(tmp_path)["loss"] == [1, 10]
+    assert tf.train.load_variable(str(tmp_path / "model.ckpt-12"), "w") == sum_to(12)
+    model.train(numbers(), [tf.estimator.StopAtStepHook(num_steps=3)])
+    assert model.get_variable_value("w") == sum_to(15) + sum_to(3)
+
+
+@pytest.mark.parametrize(
+    ("fast", "batches", "ends"),
+    [(FUSED, 6, [4, 6]), (COMPILED, 6, [4, 6]), (FUSED, 4, [4]), (COMPILED, 0, [])],
+)
+def test_input_ends(tmp_path, fast, batches, ends):
+    calls = Steps()
+    model = make(tmp_path, save_summary_steps=0, **fast).train(numbers(batches), [calls])
+    assert calls.seen == ends
+    assert model.get_variable_value("global_step") == batches
+    assert model.get_variable_value("w") == sum_to(batches)
+
+
+@both_ways
+def test_a_nan_loss_ends_the_call_at_its_step(tmp_path, fast):
+    def spoiled():
+        return numbers()().map(lambda x: tf.where(tf.equal(x, 7), np.nan, x))
+
+    with pytest.raises(tf.estimator.NanLossDuringTrainingError) as error:
+        make(tmp_path, save_checkpoints_steps=5, **fast).train(spoiled, steps=20)
+    assert "at step 7." in error.value.args[0]
+    assert saved_steps(tmp_path) == [0, 5]
+
+
+def test_an_error_in_the_input_is_not_taken_for_one_of_xla(tmp_path):
+    def failing():
+        return numbers()().map(lambda x: tf.debugging.check_numerics(x / (x - 3), "bad row"))
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="bad row"):
+        make(tmp_path, **COMPILED).train(failing, steps=5)
+
+
+def test_a_signal_saves_between_calls_and_the_input_resumes(tmp_path):
+    model = make(tmp_path, checkpoint_input=True, **FUSED)
+    with pytest.raises(KeyboardInterrupt):
+        model.train(numbers(), [AtRun(2, lambda _: os.kill(os.getpid(), signal.SIGINT))], 20)
+    assert saved_steps(tmp_path) == [0, 5]
+    assert model.train(numbers(), max_steps=12).get_variable_value("w") == sum_to(12)
+
+
+@both_ways
+@pytest.mark.parametrize("nested", [False, True], ids=["in the graph", "in a function"])
+def test_dropout_draws_a_fresh_mask_at_every_step(tmp_path, warnings_logged, fast, nested):
+    def model_fn(features, mode):
+        masks, step = models.weight("masks", [12, 64]), v1.train.get_global_step()
+
+        def draw():
+            return tf.nn.dropout(tf.ones([64]), 0.5)
+
+        mask = tf.function(draw)() if nested else draw()
+        with tf.control_dependencies([v1.scatter_update(masks, [step.read_value()], [mask])]):
+            return tf.estimator.EstimatorSpec(mode, None, tf.zeros([]), step.assign_add(1).op)
+
+    model = make(tmp_path, model_fn, tf_random_seed=1, save_summary_steps=6, **fast)
+    masks = model.train(numbers(), steps=12).get_variable_value("masks")
+    assert len(np.unique(masks, axis=0)) == 12
+    assert np.mean(masks == 0) == pytest.approx(0.5, abs=0.15)
+    assert not warnings_logged
+
+
+def test_hooks_get_the_values_of_a_calls_last_step(tmp_path):
+    losses, batches = [], []
+
+    def watched(spec):
+        return {
+            "training_hooks": [Watch({"loss": spec.loss, "w": v1.global_variables()[1]}, losses)]
+        }
+
+    def model_fn(features, mode):
+        w = models.weight()
+        with tf.control_dependencies([w.assign_add(features[0])]):
+            train_op = v1.train.get_global_step().assign_add(1)
+        spec = tf.estimator.EstimatorSpec(mode, None, features[0] * 10, train_op)
+        return spec._replace(**watched(spec))
+
+    settings = {"save_summary_steps": 0, **FUSED}
+    make(tmp_path / "read", model_fn, **settings).train(numbers(), steps=9)
+    assert losses == [{"loss": 10 * step, "w": sum_to(step)} for step in (4, 8, 9)]
+
+    model = make(tmp_path / "run", **settings)
+    model.train(numbers(10), [Watch("IteratorGetNext:0", batches)])
+    assert batches == [4, 8]
+    assert model.get_variable_value("w") == sum_to(10)
+
+
+def test_a_hook_that_feeds_gets_every_step(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        return summing(features * v1.placeholder_with_default(1.0, [], "scale"), mode)
+
+    feed = tf.estimator.FeedFnHook(lambda: {"scale:0": 2.0})
+    model = make(tmp_path, model_fn, **FUSED).train(numbers(), [feed], 12)
+    assert model.get_variable_value("w") == 2 * sum_to(12)
+    (warning,) = warnings_logged
+    assert "FeedFnHook must take part in every step" in warning
+
+
+def test_a_hook_that_runs_an_update_gets_every_step(tmp_path):
+    def counted(spec):
+        return {"training_hooks": [Watch(models.weight("count").assign_add(1.0).op, [])]}
+
+    model = make(tmp_path, summing_with(counted), **COMPILED).train(numbers(), steps=7)
+    assert model.get_variable_value("count") == 7
+
+
+def test_what_cannot_be_fused_trains_the_ordinary_way(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        with v1.variable_scope("old", use_resource=False):
+            return summing(features, mode)
+
+    model = make(tmp_path, model_fn, **COMPILED).train(numbers(), steps=6)
+    assert model.get_variable_value("old/w") == sum_to(6)
+    (warning,) = warnings_logged
+    assert "VariableV2 op 'old/w'" in warning and "enable_resource_variables" in warning
+
+
+def test_what_xla_refuses_loses_no_batch(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        one = tf.numpy_function(lambda step: np.float32(1), [v1.train.get_global_step()], "float32")
+        return summing(features * one, mode)
+
+    calls = Steps()
+    model = make(tmp_path, model_fn, **COMPILED).train(numbers(), [calls], 10)
+    assert model.get_variable_value("w") == sum_to(10)
+    assert calls.seen == [1, 2, 6, 10]
+    (warning,) = warnings_logged
+    assert "`jit_compile`" in warning and "XLA lacks the PyFunc op 'PyFunc'" in warning
+
+
+def test_queues_and_tables_stay_outside_xla(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        worth = tf.lookup.KeyValueTensorInitializer(["a", "b"], [1.0, 10.0])
+        return summing(tf.lookup.StaticHashTable(worth, 0.0).lookup(features["word"]), mode)
+
+    words = {"word": np.array(list("aababbb"))}
+    input_fn = v1.estimator.inputs.numpy_input_fn(words, batch_size=1, shuffle=False)
+    assert make(tmp_path, model_fn, **COMPILED).train(input_fn).get_variable_value("w") == 43
+    assert not [warning for warning in warnings_logged if "deprecated" not in warning]
+
+
+def test_v2_summaries_fall_on_their_steps(tmp_path):
+    def model_fn(features, mode):
+        tf.summary.scalar("batch", features[0])
+        return summing(features, mode)
+
+    make(tmp_path, model_fn, save_summary_steps=6, **COMPILED).train(numbers(), steps=14)
+    events = models.events(tmp_path)
+    values = [v.tensor for event in events for v in event.summary.value if v.tag == "batch"]
+    assert [tf.make_ndarray(value) for value in values] == [1, 7, 13]
+
+
+@both_ways
+def test_accumulation_counts_updates_and_not_runs(tmp_path, warnings_logged, fast):
+    def model_fn(features, mode):
+        loss = -models.weight() * features[0]
+        descent = v1.train.GradientDescentOptimizer(1.0)
+        train_op = recipes.minimize(loss, recipes.accumulate(3), descent)
+        return tf.estimator.EstimatorSpec(mode, None, loss, train_op)
+
+    model = make(tmp_path, model_fn, save_checkpoints_steps=2, **fast).train(numbers(), steps=5)
+    assert model.get_variable_value("w") == pytest.approx(sum_to(15) / 3)
+    assert saved_steps(tmp_path) == [0, 2, 4, 5]
+    assert not warnings_logged
+
+
+def test_a_global_step_that_stands_still_is_reported(tmp_path):
+    model = make(
+        tmp_path, summing_with(lambda spec: {"train_op": tf.no_op()}), steps_per_execution=777
+    )
+    with pytest.raises(RuntimeError, match="global step has stayed at 0"):
+        model.train(models.ones, steps=1)
+
+
+@both_ways
+def test_keras_layers_and_optimizers(tmp_path, warnings_logged, fast):
+    def model_fn(features, labels, mode):
+        layers, start = tf.keras.layers, tf.keras.initializers.GlorotUniform(seed=1)
+        network = tf.keras.Sequential(
+            [
+                layers.Dense(3, kernel_initializer=start, use_bias=False, name="dense"),
+                layers.BatchNormalization(name="norm"),
+                *[layers.Dropout(0.3, seed=2)] * (fast is FUSED),
+            ]
+        )
+        loss = v1.losses.sparse_softmax_cross_entropy(labels, network(features["x"], training=True))
+        weights = network.trainable_variables
+        gradients = tf.gradients(loss, [weight.value for weight in weights])
+        update = tf.keras.optimizers.Adam(0.05).apply_gradients(
+            zip(gradients, weights, strict=True)
+        )
+        train_op = tf.group(update, v1.train.get_global_step().assign_add(1))
+        return tf.estimator.EstimatorSpec(mode, None, loss, train_op)
+
+    assert assert_trains_alike(tmp_path, of(model_fn), table(), fast) == [1, 5, 9, 10]
+    assert not warnings_logged
+
+
+def test_a_ready_made_model_with_sparse_features(tmp_path):
+    def build(directory, config):
+        column = tf.feature_column.categorical_column_with_vocabulary_list("word", ["a", "b"])
+        return tf.estimator.DNNLinearCombinedRegressor(
+            directory,
+            linear_feature_columns=[column],
+            dnn_feature_columns=[tf.feature_column.embedding_column(column, 2)],
+            dnn_hidden_units=[2],
+            config=config,
+        )
+
+    def input_fn():
+        rows = ({"word": ["a", "b", "a"]}, [1.0, 2.0, 3.0])
+        return tf.data.Dataset.from_tensor_slices(rows).repeat().batch(2)
+
+    assert len(assert_trains_alike(tmp_path, build, input_fn, COMPILED)) < 6
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"steps_per_execution": 0},
+        {"steps_per_execution": 2.5},
+        {"steps_per_execution": True},
+        {"jit_compile": "auto"},
+        {"reuse_graphs": 1},
+    ],
+    ids=str,
+)
+def test_bad_settings(setting):
+    with pytest.raises(ValueError, match=f"`{next(iter(setting))}` must be"):
+        tf.estimator.RunConfig(**setting)

@@ -1,0 +1,139 @@
+"""What the benchmark measures, and the figures that it should reach."""
+
+import dataclasses
+import statistics
+
+OURS, UPSTREAM, FLOOR, KERAS = "this package", "2.15.1", "floor", "Keras 3"
+
+
+@dataclasses.dataclass
+class Peer:
+    """A function of `peer.py` with its arguments, and then what it measured."""
+
+    work: str
+    arguments: dict
+    seconds: list = dataclasses.field(default_factory=list)
+    megabytes: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """Bounds the ratio of two peers' times, or of their peak memory."""
+
+    words: str
+    above: str
+    below: str
+    least: float = 0.0
+    most: float = float("inf")
+    memory: bool = False
+
+    def ratio(self, peers):
+        above, below = peers[self.above], peers[self.below]
+        if self.memory:
+            return above.megabytes / below.megabytes
+        return statistics.median(a / b for a, b in zip(above.seconds, below.seconds, strict=True))
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    title: str
+    unit: str
+    peers: dict
+    targets: list
+    turns: int = 9
+
+
+def peer(work, **arguments):
+    return Peer(work, arguments)
+
+
+def both(work, **arguments):
+    return {OURS: peer(work, **arguments), UPSTREAM: peer(work, **arguments)}
+
+
+def faster(times, than=UPSTREAM):
+    return Target(f"speed over {than}", than, OURS, least=times)
+
+
+_LEAN = Target("memory over the floor's", OURS, FLOOR, most=1.1, memory=True)
+_FUSED = {"steps": 2000, "steps_per_execution": 100, "jit_compile": True}
+
+ROWS = {
+    "small": Row(
+        "Small MLP",
+        "step",
+        {
+            **both("train", steps=1000),
+            FLOOR: peer("floor", steps=1000),
+            KERAS: peer("fit", steps=500),
+        },
+        [faster(2), Target("time over the floor's", OURS, FLOOR, most=1.15)],
+    ),
+    "hook": Row(
+        "Small MLP, one idle hook", "step", both("train", steps=1000, hook=True), [faster(1.3)]
+    ),
+    "mirrored": Row(
+        "Small MLP, mirrored", "step", both("train", steps=500, mirrored=True), [faster(1.5)]
+    ),
+    "fused": Row(
+        "Small MLP, fused and compiled",
+        "step",
+        {
+            OURS: peer("train", **_FUSED),
+            UPSTREAM: peer("train", steps=1000),
+            KERAS: peer("fit", **_FUSED),
+        },
+        [faster(3.5), faster(1, than=KERAS)],
+    ),
+    "medium": Row(
+        "Medium MLP",
+        "step",
+        {
+            **both("train", steps=200, model="medium"),
+            FLOOR: peer("floor", steps=200, model="medium"),
+            KERAS: peer("fit", steps=200, model="medium"),
+        },
+        [faster(1), _LEAN],
+    ),
+    "wide": Row(
+        "Wide and deep",
+        "step",
+        {**both("train", steps=300, model="wide"), FLOOR: peer("floor", steps=300, model="wide")},
+        [faster(1), _LEAN],
+    ),
+    "evaluate": Row("Evaluation", "batch", both("evaluate", steps=3000), [faster(1.5)], turns=7),
+    "predict": Row("Bulk prediction", "batch", both("predict", steps=3000), [faster(1.5)], turns=7),
+    "predictor": Row(
+        "One example, predictor",
+        "call",
+        {OURS: peer("predict_one", calls=2000, warm=True), UPSTREAM: peer("predict_one", calls=3)},
+        [faster(100)],
+    ),
+    "reuse": Row(
+        "20 evaluations, reuse_graphs",
+        "run",
+        {OURS: peer("train_and_evaluate", reuse_graphs=True), UPSTREAM: peer("train_and_evaluate")},
+        [faster(3)],
+        turns=3,
+    ),
+    "steps": Row(
+        "Ten times the steps",
+        "run",
+        {
+            "2,000 steps": peer("whole_run", steps=2000),
+            "20,000 steps": peer("whole_run", steps=20_000),
+        },
+        [Target("growth of memory", "20,000 steps", "2,000 steps", most=1.02, memory=True)],
+        turns=1,
+    ),
+    "variables": Row(
+        "Ten times the variables",
+        "start-up",
+        {
+            "20 variables": peer("whole_run", layers=10),
+            "200 variables": peer("whole_run", layers=100),
+        },
+        [Target("growth of start-up", "200 variables", "20 variables", most=10)],
+        turns=3,
+    ),
+}
