@@ -29,6 +29,13 @@ WEIGHTS = {
 }
 
 
+def new_session():
+    """Optimizing these graphs would take far longer than running them."""
+    config = v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return v1.Session(config=config)
+
+
 def sparse(values):
     return lambda: tf.SparseTensor([[0, 0], [0, 1], [2, 0], [5, 0]], values, [6, 2])
 
@@ -164,7 +171,7 @@ def in_a_graph(make, labels, batch=(6,)):
         pairs = evaluate.eval_metric_ops
         if not is_v2:
             loss_spec = head.create_loss(tensors(WEIGHTS), "train", given, tensors(labels))
-        with v1.Session() as session:
+        with new_session() as session:
             session.run([v1.global_variables_initializer(), v1.local_variables_initializer()])
             session.run(v1.tables_initializer())
             figures = {
@@ -216,7 +223,7 @@ def curves_over_many_examples(_):
     labels = (logits + random.normal(size=(500, 1)) * 4 > 0).astype(int)
     figures = {}
     for version, head in (("v1", binary_v1()), ("v2", E.BinaryClassHead())):
-        with tf.Graph().as_default(), v1.Session() as session:
+        with tf.Graph().as_default(), new_session() as session:
             pairs = head.create_estimator_spec({}, "eval", logits, labels).eval_metric_ops
             session.run(v1.local_variables_initializer())
             session.run([update for _, update in pairs.values()])
@@ -234,7 +241,7 @@ def logits_by_head_name(_):
 
 @suite.program()
 def unknown_widths(_):
-    with tf.Graph().as_default(), v1.Session() as session:
+    with tf.Graph().as_default(), new_session() as session:
         logits, labels, weights = (
             v1.placeholder_with_default(values, [None, None])
             for values in (REALS.astype("f"), IDS[:, None] % 2, WEIGHTS["column"])
@@ -363,7 +370,7 @@ def bad_batch(style, make, logits, labels, weights=None):
 
     if style == "eager":
         return make().loss(**arguments())
-    with tf.Graph().as_default(), v1.Session() as session:
+    with tf.Graph().as_default(), new_session() as session:
         spec = make().create_estimator_spec(mode="train", train_op_fn=tf.identity, **arguments())
         session.run(v1.tables_initializer())
         return session.run(spec.loss)
