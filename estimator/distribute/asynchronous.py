@@ -9,7 +9,7 @@ import dataclasses
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -33,8 +33,20 @@ log = tf.get_logger()
 Train = Callable[[Sequence[Hook]], None]
 
 
-def _board(config: RunConfig) -> contextlib.closing[Board]:
-    return contextlib.closing(Board(config, f"{config.task_type}:{config.task_id}", rejoins=True))
+_finished: set[str] = set()  # The addresses at which this process has seen a job to its end.
+
+
+@contextlib.contextmanager
+def _board(config: RunConfig) -> Iterator[Board]:
+    if config.master in _finished:
+        raise RuntimeError(
+            "Parameter servers exit when `train_and_evaluate` ends, so a job can call it once. "
+            "Give that call the final `max_steps`, or start the job again."
+        )
+    name = f"{config.task_type}:{config.task_id}"
+    with contextlib.closing(Board(config, name, rejoins=True)) as board:
+        yield board
+    _finished.add(config.master)
 
 
 def _no_chief(config: RunConfig) -> Exception:
@@ -58,11 +70,6 @@ def serve(config: RunConfig, is_over: Callable[[], bool], is_trained: Callable[[
 
 def work(config: RunConfig, train: Train, is_over: Callable[[], bool]) -> None:
     """Calls `train` once the chief is there to wait for this worker, unless it is too late."""
-    if not (config.num_ps_replicas or config.device_fn) and config.session_config.device_filters:
-        raise ValueError(
-            'This worker has no way to share variables with the chief. Add a "ps" job to `cluster` '
-            "in TF_CONFIG, or set `train_distribute` to a MultiWorkerMirroredStrategy."
-        )
     longest = config.experimental_max_worker_delay_secs
     delay = min(60 if longest is None else longest, 5 * (config.task_id + 1))
     start = time.monotonic() + (0 if config.train_distribute else delay)

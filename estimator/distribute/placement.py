@@ -72,9 +72,8 @@ def is_asynchronous(config: RunConfig) -> bool:
     return bool(has_others) and not is_collective(config.train_distribute)
 
 
-@contextlib.contextmanager
-def training_team(config: RunConfig, base: v1.ConfigProto, model_dir: str) -> Iterator[Team]:
-    """This task's place in training."""
+def check_cluster(config: RunConfig) -> None:
+    """Raises unless this task's way of training fits its cluster."""
     strategy = config.train_distribute
     if strategy and is_asynchronous(config) and not isinstance(strategy, _ON_PARAMETER_SERVERS):
         raise ValueError(
@@ -82,7 +81,20 @@ def training_team(config: RunConfig, base: v1.ConfigProto, model_dir: str) -> It
             f'{config._jobs}. Use MultiWorkerMirroredStrategy, or with a "ps" job '
             "tf.compat.v1.distribute.experimental.ParameterServerStrategy or no strategy."
         )
-    where = _placement(config, base, strategy, config.master, trains=True)
+    shares = strategy or config.num_ps_replicas or config.device_fn
+    isolated = config.task_type == TaskType.WORKER and config.session_config.device_filters
+    if isolated and not (shares or config.is_chief):
+        raise ValueError(
+            'This worker has no way to share variables with the chief. Add a "ps" job to `cluster` '
+            "in TF_CONFIG, or set `train_distribute` to a MultiWorkerMirroredStrategy."
+        )
+
+
+@contextlib.contextmanager
+def training_team(config: RunConfig, base: v1.ConfigProto, model_dir: str) -> Iterator[Team]:
+    """This task's place in training."""
+    check_cluster(config)
+    where = _placement(config, base, config.train_distribute, config.master, trains=True)
     if is_synchronous(config):
         with _synchronously(config, where) as team:
             yield team

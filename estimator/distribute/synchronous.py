@@ -10,7 +10,7 @@ import functools
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -231,42 +231,36 @@ class _Meeting(Hook):
         self._group.share({"help": "wait"})
 
     def _decide(self, stop: bool, control: Any) -> None:
-        def read_ahead() -> bool:
-            return stop or self._team.feed.stage(self._session)
-
-        # A position that is saved must not be a batch ahead, so then reading awaits the vote.
-        exact = self._team.position is not None
-        stop = self._vote(stop, read_ahead if not exact else lambda: True)
-        if exact and not stop and not self._team.interrupted():
-            stop = self._vote(False, read_ahead, signals=False)
-        if stop:
-            control.request_stop()
-
-    def _vote(self, stop: bool, has_input: Callable[[], bool], *, signals: bool = True) -> bool:
-        dry = not has_input()
-        number = interrupts.pending() if signals else None
+        # An input position that is saved must not be a batch ahead, so then reading comes second.
+        exact, number = self._team.position is not None, interrupts.pending()
         signal = number and (int(number), interrupts.is_fatal(number))
-        votes = self._meet(stop=bool(stop), dry=dry and self._group.name, signal=signal)
+        votes = self._meet(stop=bool(stop), dry=not (stop or exact) and self._dry(), signal=signal)
+        signals = [one["signal"] for one in votes if one.get("signal")]
         if signals:
-            self._handle([one["signal"] for one in votes if one.get("signal")])
-        ended = [one["dry"] for one in votes if one.get("dry")]
-        if ended and not (dry or stop):
-            log.warning("Training ends with input left here, since that of %s has ended.", ended)
-        return bool(ended) or any(one["stop"] for one in votes)
-
-    def _handle(self, signals: Sequence[tuple[int, bool]]) -> None:
-        """Saves for a signal that any worker has received, and only then passes it on."""
+            self._save_for(*max(signals, key=lambda signal: signal[1]))
+        if exact and not any(one["stop"] for one in votes):
+            votes = self._meet(stop=False, dry=self._dry())
+        dry = [one["dry"] for one in votes if one.get("dry")]
+        if dry and not stop and self._group.name not in dry:
+            log.warning("Training ends with input left here, since that of %s has ended.", dry)
+        if dry or any(one["stop"] for one in votes):
+            control.request_stop()
         self._team.signalled = bool(signals)
-        if not signals:
-            return
-        number, fatal = max(signals, key=lambda signal: signal[1])
+        if signals:
+            time.sleep(0.5)  # This worker's last message may not have left yet.
+
+    def _dry(self) -> str | None:
+        """Reads the next step's input. Returns this worker's name if there is none."""
+        return None if self._team.feed.stage(self._session) else self._group.name
+
+    def _save_for(self, number: int, fatal: bool) -> None:
+        """Saves for a signal that any worker has received, and only then passes it on."""
         self._group.alone = self._team.saves
         for saving in self._savings:
             saving.save_now(self._session)
         self._meet()
         if fatal or not interrupts.is_fatal(number):
             interrupts.adopt(number)
-        time.sleep(0.5)  # This worker's last message may not have left yet.
 
     def _meet(self, **message: Any) -> list[dict[str, Any]]:
         """`Group.share`, with whatever help the chief asks for before it comes."""

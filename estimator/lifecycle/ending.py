@@ -12,8 +12,6 @@ import tensorflow as tf
 from ..checkpoints import choice, files
 from ..config import RunConfig, TaskType
 
-POLL_SECS = 0.5
-
 _FILE = "training_ended.json"
 
 
@@ -24,7 +22,7 @@ class Ending:
         self._directory = model_dir
         self._path = os.path.join(model_dir, _FILE)
         cluster = {job: tasks for job, tasks in config._jobs.items() if job != TaskType.EVALUATOR}
-        self._job = {"max_steps": max_steps and float(max_steps), "cluster": cluster}
+        self._job = {"max_steps": max_steps and int(min(max_steps, 2**63)), "cluster": cluster}
         self._found_at_start = self._read()
         self._grace_ends = time.monotonic() + config.end_marker_grace_secs
 
@@ -40,16 +38,13 @@ class Ending:
 
     def has_come(self) -> bool:
         marker = self._read()
-        if marker.get("cluster") != self._job["cluster"]:
+        if any(marker.get(key) != value for key, value in self._job.items()):
             return False
         if marker != self._found_at_start:
             return True
         # It may be an earlier run's, which the chief is about to remove.
-        return (
-            time.monotonic() >= self._grace_ends
-            and marker.get("max_steps") == self._job["max_steps"]
-            and marker.get("global_step") == choice.saved_step(self._directory)
-        )
+        outlasted = time.monotonic() >= self._grace_ends
+        return outlasted and marker.get("global_step") == choice.saved_step(self._directory)
 
     def _read(self) -> dict[str, Any]:
         try:

@@ -10,11 +10,13 @@ import tensorflow as tf
 
 from ..checkpoints import choice, files, health
 from ..loop import interrupts
-from .ending import POLL_SECS, Ending
+from .ending import Ending
 from .exporters import FinalExporter, LatestExporter
 from .specs import EvalSpec
 
 log = tf.get_logger()
+
+_POLL_SECS = 1
 
 _EvalResult = collections.namedtuple("_EvalResult", "status metrics checkpoint_path export_results")
 
@@ -104,7 +106,12 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
     def end(self, session: object, global_step_value: int) -> None:
         with interrupts.undeferred():
             self._evaluate(global_step_value)
-            if self._evaluator.checkpoint and not self._evaluator.finished:
+            if not self._evaluator.checkpoint:
+                raise RuntimeError(
+                    f"Training left nothing to evaluate in {self._evaluator.estimator.model_dir}. "
+                    "Have the program's own CheckpointSaverHook save in that folder."
+                )
+            if not self._evaluator.finished:
                 self._evaluator.conclude(only_final_exporters=True)
 
     def _evaluate(self, step: int) -> None:
@@ -118,11 +125,13 @@ def follow(
     evaluator: Evaluator, ending: Ending, delay_secs: float, listener: _ContinuousEvalListener
 ) -> None:
     """Evaluates the checkpoints that another task writes, until training is over."""
-    start, damaged = time.monotonic() + delay_secs, set()
-    directory = evaluator.estimator.model_dir
+    start = time.monotonic() + delay_secs
+    damaged: set[str] = set()
+    directory, listed = evaluator.estimator.model_dir, None
     while not evaluator.finished:
         over = ending.has_come()  # Asked first, since the last checkpoint precedes the end.
-        newest = choice.latest(directory)
+        if listed != (listed := choice.candidates(directory)):
+            newest = choice.latest(directory)
         if newest in damaged and over:
             newest = choice.latest(directory, thorough=True)
         final = over or evaluator.is_last(files.step_of(newest or ""))
@@ -141,7 +150,7 @@ def follow(
                 log.warning("Training is over, and left no checkpoint in %s.", directory)
                 return
             else:
-                time.sleep(POLL_SECS)
+                time.sleep(_POLL_SECS)
         except (tf.errors.OpError, ValueError):
             if not (
                 newest and is_new and (fault := health.glance(newest) or health.verify(newest))

@@ -72,6 +72,7 @@ class _TrainingExecutor:
                 f"`train_and_evaluate`. Received: {config.task_type!r}"
             )
         self._estimator._check_model_dir()
+        placement.check_cluster(config)
         by_job[config.task_type]()
         return None
 
@@ -118,12 +119,11 @@ class _TrainingExecutor:
         config, ending = self._config, self._ending()
         if not self._is_trained():
             ending.withdraw()
-            if placement.is_asynchronous(config):
+            if placement.is_asynchronous(config) or (config.master and not config.train_distribute):
                 placement.start_server(config)
+            if placement.is_asynchronous(config):
                 asynchronous.lead(config, lambda hooks: self._train(hooks, listeners))
             else:
-                if config.master and not config.train_distribute:
-                    placement.start_server(config)
                 self._train(listeners=listeners)
         ending.announce()
 

@@ -71,6 +71,8 @@ def regression(features, labels, mode):
         aggregation=tf.VariableAggregation.SUM,
     )
     predictions = tf.linalg.matvec(features["x"], w)
+    if mode == "infer":
+        return tf.estimator.EstimatorSpec(mode, predictions)
     loss = v1.losses.mean_squared_error(labels, predictions)
     mean, update = v1.metrics.mean(labels)
     v1.summary.scalar("mean_label", mean)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests import models
+from tests.lifecycle.lifecycle_programs import model, ones
+
+experimental = tf.estimator.experimental
+
+
+def step_of(estimator):
+    return estimator.get_variable_value("global_step")
+
+
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        lambda: tf.distribute.MirroredStrategy(models.CPUS),
+        lambda: tf.distribute.OneDeviceStrategy("/cpu:1"),
+        lambda: tf.distribute.experimental.CentralStorageStrategy(models.CPUS),
+    ],
+)
+def test_default_arguments_work_under_a_strategy(tmp_path, strategy):
+    estimator = models.make(tmp_path, train_distribute=strategy())
+    hook = experimental.make_early_stopping_hook(estimator, lambda: True)
+    assert step_of(estimator.train(models.ones, [hook], steps=50)) == 1
+
+
+def test_a_hook_can_join_a_run_and_a_stopped_run_can_go_on(tmp_path):
+    estimator = model(tmp_path).train(ones, steps=1)
+    for stops, expected in [(True, 2), (False, 5)]:
+        hook = experimental.make_early_stopping_hook(estimator, lambda stops=stops: stops)
+        assert step_of(estimator.train(ones, [hook], steps=3)) == expected
+        assert estimator.get_variable_value("signal_early_stopping/STOP") == stops
+
+
+def test_evaluations_are_read_from_a_literal_path_and_past_a_torn_record(tmp_path):
+    estimator = model(tmp_path / "run[1]").train(ones, steps=2)
+    estimator.evaluate(ones, 1, name="dev")  # The loss is 5.
+    folder = tmp_path / "run[1]/eval_dev"
+    (events,) = folder.iterdir()
+    (folder / "events.out.tfevents.torn").write_bytes(events.read_bytes()[:-5])
+    hook = experimental.stop_if_lower_hook(estimator, "loss", 6, eval_dir=folder)
+    assert step_of(estimator.train(ones, [hook], steps=5)) == 3
+
+    hook = experimental.stop_if_higher_hook(estimator, "acuracy", 1, eval_dir=folder)
+    with pytest.raises(KeyError, match=r"'acuracy'.*\['loss', 'score'\]"):
+        estimator.train(ones, [hook], steps=5)
+
+
+def test_in_memory_evaluation_sees_the_weights_of_mirrored_training(tmp_path):
+    strategy = tf.distribute.MirroredStrategy(models.CPUS)
+    estimator = models.make(tmp_path, train_distribute=strategy, save_checkpoints_secs=None)
+    hook = experimental.InMemoryEvaluatorHook(estimator, models.ones, 2, every_n_iter=2)
+    estimator.train(models.ones, [hook], steps=3)
+    events = [event for event in models.events(estimator.eval_dir()) if event.summary.value]
+    seen = [(event.step, event.summary.value[0].simple_value) for event in events]
+    np.testing.assert_allclose(seen, [(0, 0), (2, -2), (3, -3)])
