@@ -32,11 +32,12 @@ def restore(session: v1.Session, saver: v1.train.Saver, prefix: str) -> None:
     """`saver.restore`, with optional state initialized where the checkpoint has none."""
     reader = health.open_reader(prefix)
     by_other_rules = type(saver).restore is not v1.train.Saver.restore or not saver.saver_def
-    if by_other_rules or reader.has_tensor(_OBJECT_GRAPH_KEY):
+    wanted = {} if by_other_rules else {item.key: item for item in _wanted(session.graph, saver)}
+    by_object = reader.has_tensor(_OBJECT_GRAPH_KEY) and not any(map(reader.has_tensor, wanted))
+    if by_other_rules or by_object:  # The saver maps the names of variables to object keys.
         saver.restore(session, readable(prefix))
         return
     shapes, dtypes = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
-    wanted = {item.key: item for item in _wanted(session.graph, saver)}
     unfit = [
         item
         for key, item in sorted(wanted.items())
