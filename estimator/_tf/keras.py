@@ -79,17 +79,19 @@ def graph_of(variable: Any) -> tf.Graph | None:
 # Keras 3
 
 
-def keras_3() -> SimpleNamespace | None:
-    """The parts of Keras 3 that need help in a graph, if it runs on TensorFlow."""
-    keras = sys.modules["keras"]
-    if not keras.__version__.startswith("3.") or keras.backend.backend() != "tensorflow":
-        return None
+def variable_class() -> type:
+    """The class that layers make their weights from, in every release of Keras 3."""
+    return sys.modules["keras.src.backend"].Variable
+
+
+def keras_3() -> SimpleNamespace:
+    """The parts of Keras 3 that need help in a graph."""
 
     def module(name: str) -> Any:
         return importlib.import_module(f"keras.src.{name}")
 
     return SimpleNamespace(
-        public=keras,
+        public=sys.modules["keras"],
         Variable=module("backend.tensorflow").Variable,
         name_scope=module("backend.tensorflow").name_scope,
         Operation=module("ops.operation").Operation,

@@ -12,7 +12,7 @@ from .keras import stored
 
 def object_saveables(
     model: Any, attached: dict[str, tf.Variable], variables: list[tf.Variable]
-) -> list[Any]:
+) -> dict[str, Any]:
     """What makes a v1 `Saver`, which a session needs, write an object-based checkpoint.
 
     It holds exactly `variables`. Those that neither the model nor `attached` has go by name.
@@ -35,7 +35,8 @@ def object_saveables(
     reached = set(map(id, util.list_objects(View(model))))
     rest = (variable for variable in variables if id(variable) not in reached)
     attached = attached | {variable.name.rpartition(":")[0]: variable for variable in rest}
-    return save_util_v1.frozen_saveables_and_savers(View(model))[0]
+    saveables = save_util_v1.frozen_saveables_and_savers(View(model))[0]
+    return {saveable.specs[0].name: saveable for saveable in saveables}
 
 
 def all_layers(model: Any) -> list[Any]:
@@ -73,9 +74,7 @@ def lambda_functions(layer: Any) -> dict[str, Any]:
 
 def compute_loss(model: Any, training: bool, **arguments: Any) -> tf.Tensor:
     """Passes `training` only to a `compute_loss` that takes it."""
-    if hasattr(model, "_compute_loss"):
-        return model._compute_loss(training=training, **arguments)
-    return model.compute_loss(**arguments)
+    return model._compute_loss(training=training, **arguments)
 
 
 # Keras 2. In a graph it swaps in its v1 classes, whose `compile` builds the loss and the metrics.

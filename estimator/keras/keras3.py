@@ -23,6 +23,7 @@ class Keras3Source(Source):
         self._arguments = {key: private.compile_arguments(model).get(key) for key in _COMPILED}
         self._optimizer = type(model.optimizer)
         self._config = model.optimizer.get_config()
+        del self._config["name"]  # It counts the optimizers that the process has made.
         self.inputs = self._input_ports(model) if self._is_connected(model) else None
 
     def _is_connected(self, model: Any) -> bool:
@@ -57,7 +58,7 @@ class Keras3Source(Source):
         if not isinstance(layer, keras.Model):
             return type(layer).from_config(layer.get_config())
         if type(layer) is keras.Sequential or type(layer).__name__ == "Functional":
-            return keras.models.clone_model(layer, clone_function=copy_of)
+            return keras.models.clone_model(_uncompiled(layer), clone_function=copy_of)
         copy = self.copy_subclass(layer)
         if layer is self.model and not copy.built and (config := layer.get_build_config()):
             copy.build_from_config(config)
@@ -117,6 +118,13 @@ class Keras3Source(Source):
         step = optimizer.apply_gradients(zip(gradients, weights, strict=True))
         with tf.control_dependencies([step]):
             return tf.compat.v1.assign_add(tf.compat.v1.train.get_or_create_global_step(), 1)
+
+
+def _uncompiled(model: Any) -> Any:
+    """The same layers. A clone of a compiled model would bring a second optimizer's variables."""
+    view = object.__new__(type(model))
+    vars(view).update(vars(model), compiled=False)
+    return view
 
 
 def _keys(structure: Any) -> list[str]:

@@ -101,16 +101,17 @@ def test_an_inner_layer_sees_what_its_wrapper_wrote_and_equality_is_by_value(tmp
     assert_same_weights(estimator, train_eagerly(halving()))
 
 
-def test_a_mask_outlives_a_layer_that_writes(tmp_path):
-    def recurrent():
-        start = {"kernel_initializer": "ones", "recurrent_initializer": "identity"}
-        layers = [
-            keras.layers.Masking(X[0, 0]),
-            keras.layers.Dropout(0.25, seed=1),
-            keras.layers.SimpleRNN(1, recurrent_dropout=0.25, seed=2, name="rnn", **start),
-        ]
-        return keras.Sequential([keras.layers.Reshape([3, 1]), *layers], name="net")
+def recurrent():
+    start = {"kernel_initializer": "ones", "recurrent_initializer": "identity"}
+    layers = [
+        keras.layers.Masking(X[0, 0]),
+        keras.layers.Dropout(0.25, seed=1),
+        keras.layers.SimpleRNN(1, recurrent_dropout=0.25, seed=2, name="rnn", **start),
+    ]
+    return keras.Sequential([keras.layers.Reshape([3, 1]), *layers], name="net")
 
+
+def test_a_mask_outlives_a_layer_that_writes(tmp_path):
     estimator = estimator_of(recurrent, config(tmp_path)).train(batches())
     assert_same_weights(estimator, train_eagerly(recurrent()))
 
@@ -136,13 +137,20 @@ def test_a_write_in_build_happens_once_and_one_in_a_branch_when_it_is_taken(tmp_
     assert estimator.get_variable_value("net/counter/count") == 10 + np.sum(X[:, 0] > 1)
 
 
-def test_a_write_in_a_v1_branch_is_refused(tmp_path):
+def test_v1_control_flow_runs_keras_loops_but_refuses_a_write_in_a_nested_branch(tmp_path):
+    def in_a_branch(labels, outputs):
+        counter = Counter()
+        counter.build(outputs.shape)
+        return tf.cond(labels[0, 0] > 0, lambda: counter(outputs), lambda: outputs)
+
     v1.disable_control_flow_v2()
     try:
+        estimator = estimator_of(recurrent, config(tmp_path / "loop")).train(batches())
         with pytest.raises(ValueError, match="enable_control_flow_v2"):
-            estimator_of(counting, config(tmp_path)).train(batches())
+            estimator_of(network, config(tmp_path), in_a_branch).train(batches())
     finally:
         v1.enable_control_flow_v2()
+    assert_same_weights(estimator, train_eagerly(recurrent()))
 
 
 def test_a_write_in_build_that_needs_a_variable_is_refused(tmp_path):

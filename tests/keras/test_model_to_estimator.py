@@ -6,7 +6,18 @@ import pytest
 import tensorflow as tf
 import tf_keras
 
-from tests.keras.data import WEIGHTS, X, Y, batches, config, mirrored, saved, served, serving
+from tests.keras.data import (
+    WEIGHTS,
+    X,
+    Y,
+    batches,
+    central,
+    config,
+    mirrored,
+    saved,
+    served,
+    serving,
+)
 
 both = pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras3", "keras2"])
 convert = tf.keras.estimator.model_to_estimator
@@ -25,9 +36,9 @@ def sequential(library=keras, *middle, optimizer="adam", **metrics):
     return model
 
 
-def fit(model, *data, size=4):
+def fit(model, x, y, weights=None, size=4):
     model.run_eagerly = True
-    model.fit(*data[:2], sample_weight=(*data, None)[2], batch_size=size, shuffle=False, verbose=0)
+    model.fit(x, y, size, sample_weight=weights, shuffle=False, verbose=0)
 
 
 def predicted(estimator, data, name="out"):
@@ -49,10 +60,31 @@ def test_it_trains_resumes_evaluates_and_exports_as_the_model_does(function, tmp
     assert results == pytest.approx(model.evaluate(X, Y, 4, 0, return_dict=True), abs=1e-5)
     path = estimator.export_saved_model(tmp_path, serving("h_input"))
     close(served(path)["serving_default"]["out"], model(X[:2]))
-    assert isinstance(estimator, tf.compat.v1.estimator.Estimator) or function is convert
-    assert ("_CHECKPOINTABLE_OBJECT_GRAPH" in estimator.get_variable_names()) == (
-        function is convert
-    )
+    by_name = "global_step" in estimator.get_variable_names()
+    assert by_name == hasattr(estimator, "export_savedmodel") == (function is convert_v1)
+
+
+@pytest.mark.parametrize("function", [convert, convert_v1])
+def test_checkpoints_hold_one_optimizer_and_need_no_seed_state(function, tmp_path):
+    def with_dropout(rate):
+        model = keras.Sequential([keras.Input([3]), keras.layers.Dropout(rate)], name="net")
+        model.add(keras.layers.Dense(1, name="out"))
+        model.compile("adam", "mse")
+        return function(model, model_dir=tmp_path).train(batches(), steps=1)
+
+    # Two weights, two moments of each, the learning rate and two counts of steps.
+    assert len(saved(with_dropout(0.0))) == 9
+    assert len(saved(with_dropout(0.5))) == 10
+
+
+@both
+def test_a_model_whose_layers_add_the_loss_needs_no_labels(library, tmp_path):
+    layer = library.layers.Dense(1, use_bias=False, kernel_regularizer=library.regularizers.L2(1))
+    model = library.Sequential([library.Input([3]), layer])
+    model.compile(library.optimizers.SGD(0.25))
+    estimator = convert(model, model_dir=tmp_path).train(lambda: tf.constant(X), steps=1)
+    results = estimator.evaluate(lambda: tf.constant(X), steps=1)
+    close(results["loss"], np.sum(np.square(layer.kernel / 2)))
 
 
 def test_an_object_checkpoint_restores_into_the_model(tmp_path):
@@ -62,11 +94,11 @@ def test_an_object_checkpoint_restores_into_the_model(tmp_path):
     close(model(X), predicted(estimator, batches()))
 
 
-@pytest.mark.parametrize("form", ["checkpoint", "saver"])
-def test_two_replicas_equal_one_at_twice_the_batch(form, tmp_path):
+@pytest.mark.parametrize(("form", "strategy"), [("checkpoint", mirrored), ("saver", central)])
+def test_two_replicas_equal_one_at_twice_the_batch(form, strategy, tmp_path):
     model = sequential()
     convert(model, config=config(tmp_path), checkpoint_format=form).train(batches(X[:8], Y[:8], 8))
-    two = convert(model, config=config(tmp_path, mirrored), checkpoint_format=form)
+    two = convert(model, config=config(tmp_path, strategy), checkpoint_format=form)
     results = two.train(batches(X[8:], Y[8:])).evaluate(batches())
     fit(model, X, Y, size=8)
     assert results.pop("global_step") == 2
@@ -164,6 +196,8 @@ def test_bad_arguments_are_refused(tmp_path):
     ]:
         with pytest.raises(error, match=text):
             convert(model_dir=tmp_path, **arguments)
+    with tf.Graph().as_default(), pytest.raises(ValueError, match="--legacy"):
+        convert(model, model_dir=tmp_path)
 
 
 @both

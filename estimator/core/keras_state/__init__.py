@@ -7,8 +7,9 @@ act as usual unless the default graph is one that an Estimator is building.
 """
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
@@ -16,7 +17,7 @@ from ..._tf import keras as private
 from . import layers, metrics, optimizers, variables
 from .metrics import as_pair
 from .ordering import across_replicas
-from .patching import ImportWatcher, building, current_build
+from .patching import ImportWatcher, building, current_build, intercept
 
 if TYPE_CHECKING:
     from ...spec import EstimatorSpec
@@ -25,9 +26,22 @@ __all__ = ["across_replicas", "as_pair", "call_model_fn", "graph_scope", "when_g
 
 
 def _patch_keras_3() -> None:
-    if keras := private.keras_3():
+    keras = sys.modules["keras"]
+    version = tuple(map(int, keras.__version__.split(".")[:2]))
+    if version < (3,) or keras.backend.backend() != "tensorflow":
+        return
+
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise ImportError(
+            f"Keras {keras.__version__} would train wrongly in an Estimator. Install Keras 3.8 or "
+            "later, or use Keras 2: start the program with `estimator run --legacy`."
+        )
+
+    if version < (3, 8):
+        intercept(private.variable_class(), "__init__", refuse)
+    else:
         for part in (variables, layers, metrics, optimizers):
-            part.patch_keras_3(keras)
+            part.patch_keras_3(private.keras_3())
 
 
 _WATCHER = ImportWatcher(

@@ -23,8 +23,7 @@ def patch_keras_3(keras: SimpleNamespace) -> None:
     intercept(keras.seeds.SeedGenerator, "next", _next_seed)
     intercept(keras.IndexLookup, "vocabulary_size", _vocabulary_size)
     keras.seeds.python_random = _SeedSource()
-    if hasattr(keras.losses, "scale_loss_for_distribution"):
-        intercept(keras.losses, "scale_loss_for_distribution", _scale_loss)
+    intercept(keras.losses, "scale_loss_for_distribution", _scale_loss)
 
 
 def patch_equality() -> None:

@@ -33,7 +33,7 @@ def patch_keras_3(keras: SimpleNamespace) -> None:
     intercept(keras.Optimizer, "apply_gradients", _apply_gradients)
     for owner in (keras.Optimizer, keras.public.optimizers.LossScaleOptimizer):
         intercept(owner, "apply", _apply)
-        if "iterations" in vars(owner):  # Before Keras 3.5 it is a plain attribute.
+        if "iterations" in vars(owner):
             intercept(owner, "iterations", _set_iterations)
 
 
@@ -123,9 +123,9 @@ def _apply_gradients(
     **kwargs: Any,
 ) -> Any:
     """Returns the count of steps, as a tensor that runs this one."""
-    pairs = list(grads_and_vars)
     if build.applying:
-        return original(optimizer, pairs, *args, **kwargs)
+        return original(optimizer, grads_and_vars, *args, **kwargs)
+    pairs = [(_detached(gradient), variable) for gradient, variable in grads_and_vars]
     gradients = [gradient for gradient, _ in pairs]
     step = _step(build, optimizer, gradients, lambda: original(optimizer, pairs, *args, **kwargs))
     step.returned = True
@@ -139,7 +139,19 @@ def _apply(
     if build.applying:
         original(optimizer, grads, trainable_variables)
     else:
+        grads = [_detached(gradient) for gradient in grads]
         _step(build, optimizer, grads, lambda: original(optimizer, grads, trainable_variables))
+
+
+def _detached(gradient: Any) -> Any:
+    """In a graph, `all_reduce` refuses values in which it can trace another replica's weights."""
+    if gradient is None or not tf.distribute.has_strategy():
+        return gradient
+    return tf.nest.map_structure(
+        lambda part: part if part is None else tf.stop_gradient(part),
+        gradient,
+        expand_composites=True,
+    )
 
 
 def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[], Any]) -> Step:

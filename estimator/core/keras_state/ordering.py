@@ -35,11 +35,12 @@ def new_ops() -> Iterator[list[tf.Operation]]:
     """On leaving, fills the list that it yields with the ops that the default graph gained."""
     graph, ops = tf.compat.v1.get_default_graph(), []
     start = len(graph.get_operations())
-    branches_were_ordered = private.order_new_branches(graph, True)
-    try:
+    with contextlib.ExitStack() as undo:
+        undo.callback(private.order_new_branches, graph, private.order_new_branches(graph, True))
+        if not (tf.compat.v1.control_flow_v2_enabled() or private.v1_branch()):
+            tf.compat.v1.enable_control_flow_v2()  # Keras 3 is written for no other.
+            undo.callback(tf.compat.v1.disable_control_flow_v2)
         yield ops
-    finally:
-        private.order_new_branches(graph, branches_were_ordered)
     ops += graph.get_operations()[start:]
 
 

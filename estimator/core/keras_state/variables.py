@@ -46,9 +46,7 @@ def _new_variable(build: Build, variable: Any, value: Any, in_metric: bool) -> t
     """Named by the user's scopes and the Keras path. TensorFlow's own name would count calls."""
     aggregation = tf.VariableAggregation[(variable.aggregation or "none").upper()]
     on_read = in_metric or getattr(variable, "synchronization", None) == "on_read"
-    if variable.name == _SEED_STATE:
-        aggregation = tf.VariableAggregation.NONE
-    elif variable.name in _STATISTICS and not variable.trainable:
+    if variable.name in _STATISTICS and not variable.trainable:
         # As in Keras 2, each replica keeps its own, and a checkpoint holds their mean.
         on_read, aggregation = True, tf.VariableAggregation.MEAN
     outer = build.thread.outer_name_scope if private.scope_owners() else tf.get_current_name_scope()
@@ -86,9 +84,8 @@ def _assign(build: Build, original: Callable, variable: Any, value: Any) -> Any:
     doing = build.thread.doing
     if tf.compat.v1.get_default_graph() is not build.graph or build.applying or doing == "call":
         return original(variable, value)
-    tensor = tf.cast(value, private.declared(variable)["dtype"])
     with tf.name_scope("assign"), new_ops() as ops:
-        original(variable, tensor)
+        tensor = original(variable, value)
     writes = writes_among(ops)
     if writes and (doing == "build" or not tf.is_tensor(value)):
         _start_from(variable, tensor)
