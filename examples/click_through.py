@@ -32,9 +32,8 @@ def input_fn(mode, config):
     return batches.repeat() if training else batches.take(40)
 
 
-def model_fn(features, labels, mode, config):
-    shards = v1.fixed_size_partitioner(max(config.num_ps_replicas, 1))
-    with v1.variable_scope("embeddings", partitioner=shards):
+def model_fn(features, labels, mode):
+    with v1.variable_scope("embeddings", partitioner=v1.fixed_size_partitioner(2)):
         user, item = (
             tf.nn.embedding_lookup(v1.get_variable(name, [size, 8]), features[name])
             for name, size in SIZES.items()
@@ -60,15 +59,16 @@ def model_fn(features, labels, mode, config):
 
 
 def main(model_dir):
-    model = tf.estimator.Estimator(model_fn, model_dir)
+    config = tf.estimator.RunConfig(experimental_max_worker_delay_secs=0)
+    model = tf.estimator.Estimator(model_fn, model_dir, config)
     hooks = [
         recipes.stop_at_deadline(datetime.timedelta(minutes=10)),
         recipes.stop_when_file_exists(os.path.join(model_dir, "STOP")),
     ]
     tf.estimator.train_and_evaluate(
-        model, tf.estimator.TrainSpec(input_fn, 600, hooks), tf.estimator.EvalSpec(input_fn)
+        model, tf.estimator.TrainSpec(input_fn, 400, hooks), tf.estimator.EvalSpec(input_fn)
     )
-    if model.config.is_chief:
+    if config.is_chief:
         print(f"AUC: {model.evaluate(input_fn)['auc']:.3f}")
 
 

@@ -153,11 +153,12 @@ class BestCheckpointsExporter(Exporter):
         self,
         estimator: Any,
         export_path: PathLike,
-        checkpoint_path: PathLike,
+        checkpoint_path: PathLike | None,
         eval_result: Mapping[str, Any],
         is_the_final_export: bool,
     ) -> str | None:
         """Returns the path of the copy, or None if the checkpoint is not among the best."""
+        checkpoint_path = checkpoint_path or estimator.latest_checkpoint()
         if callable(self._score):
             score = self._score(estimator, as_text(checkpoint_path), eval_result)
         elif self._score in eval_result:

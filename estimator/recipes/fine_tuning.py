@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -16,6 +16,7 @@ from .saving import RenamingSaver, Scaffold
 from .variables import Patterns, as_patterns, by_name, copies, listing, matching, name_of
 
 v1 = tf.compat.v1
+Session: TypeAlias = tf.compat.v1.Session
 
 log = tf.get_logger()
 
@@ -54,7 +55,7 @@ def fine_tune(
     required = [*included, *as_patterns(list(renames))]
     step = v1.train.get_or_create_global_step()
 
-    def load(session: v1.Session, model: Mapping[str, list[tf.Variable]], saver: Any) -> None:
+    def load(session: Session, model: Mapping[str, list[tf.Variable]], saver: Any) -> None:
         wanted = matching(included, model, "fine_tune's include")
         wanted -= matching(excluded, model, "fine_tune's exclude")
         matching(required, wanted, "fine_tune, after exclude")
@@ -65,7 +66,7 @@ def fine_tune(
         if fresh := sorted(by_name(v1.global_variables()).keys() - wanted):
             log.info("Starting afresh: %s.", ", ".join(fresh))
 
-    def init_fn(final: Scaffold, session: v1.Session) -> None:
+    def init_fn(final: Scaffold, session: Session) -> None:
         def initialize(variables: Any) -> None:
             if base.init_op is None:
                 session.run([variable.initializer for variable in variables], final.init_feed_dict)
@@ -146,7 +147,7 @@ def _find(prefix: str, sources: Mapping[str, str], required: list[str]) -> dict[
 
 
 def _restore(
-    session: v1.Session,
+    session: Session,
     prefix: str,
     sources: Mapping[str, str],
     model: Mapping[str, list[tf.Variable]],
@@ -186,10 +187,10 @@ class _Filler:
             for copy in copies(variable)
         ]
 
-    def fill(self, session: v1.Session, whole: np.ndarray) -> None:
+    def fill(self, session: Session, whole: np.ndarray) -> None:
         shape = tuple(self._value.shape)
         window = tuple(slice(at, at + size) for at, size in zip(self._offset, shape, strict=True))
-        value = whole[(*window, ...)]
+        value = np.asarray(whole[window])
         if value.shape != shape:
             overlap, value = value, np.array(session.run(self._current))
             value[tuple(slice(size) for size in overlap.shape)] = overlap

@@ -4,7 +4,7 @@ import datetime
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -14,8 +14,7 @@ from .checks import check_count, check_graph_mode
 from .graphs import group, once, variables_behind
 from .variables import copies
 
-_Hook = tf.compat.v1.train.SessionRunHook
-_RunArgs = tf.compat.v1.train.SessionRunArgs
+_Hook: TypeAlias = tf.compat.v1.train.SessionRunHook
 
 
 class TrainingMetricsHook(_Hook):
@@ -68,7 +67,7 @@ class TrainingMetricsHook(_Hook):
         self._reset = [] if cumulative else [variable.initializer for variable in state]
 
     def before_run(self, run_context: Any) -> Any:
-        return _RunArgs(self._update)
+        return tf.compat.v1.train.SessionRunArgs(self._update)
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
         self._batches += 1

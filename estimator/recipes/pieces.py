@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -10,7 +10,7 @@ from .._tf import recipes as private
 from .graphs import group, run_if
 from .variables import Patterns, as_patterns, listing, matching, name_of
 
-Gradient = tf.Tensor | tf.IndexedSlices
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 Gradients = list[tuple[Gradient, tf.Variable]]
 
 

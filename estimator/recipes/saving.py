@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -12,11 +12,13 @@ from ..paths import as_text
 from .checks import check_graph_mode
 from .variables import Patterns, by_name, matching, name_of
 
-Scaffold = tf.compat.v1.train.Scaffold
+Scaffold: TypeAlias = tf.compat.v1.train.Scaffold
 
 
 class RenamingSaver(tf.compat.v1.train.Saver):
     """Stores each variable as `rename(name)`. If that is None, a restore initializes it instead."""
+
+    saver_def: Any
 
     def __init__(self, rename: Callable[[str], str | None], **options: Any) -> None:
         self.rename = rename

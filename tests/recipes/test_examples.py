@@ -45,10 +45,10 @@ def test_few_shot(run):
 
 
 def test_click_through_on_parameter_servers(tmp_path):
-    launch = ["-m", "estimator", "launch", "--workers", 2, "--ps", 2]
+    launch = ["-m", "estimator", "launch", "--workers", 2, "--ps", 1]
     done = python(*launch, EXAMPLES / "click_through.py", tmp_path, cwd=tmp_path)
     assert figures(done.stdout)["AUC"] > 0.88
     graph = (tmp_path / "graph.pbtxt").read_text()
     for shard in 0, 1:
         assert re.search(rf'"embeddings/user/part_{shard}"\s+op: "\w+"\s+device: "/job:ps', graph)
-    assert tf.train.load_variable(str(tmp_path), "global_step") >= 600
+    assert tf.train.load_variable(str(tmp_path), "global_step") >= 400

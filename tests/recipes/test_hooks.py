@@ -69,7 +69,7 @@ def test_a_deadline_stops_a_bare_loop_with_a_checkpoint(tmp_path, strategy, rela
     deadline = hour if relative else datetime.datetime.now(datetime.timezone.utc) + hour
     loop.first["hooks"] = [recipes.stop_at_deadline(deadline, strategy=loop.strategy)]
     with loop:
-        for later in 0, 3500, 3700:
+        for later in 0, 3500, 7200:
             assert not loop.session.should_stop()
             with mock.patch.object(time, "time", return_value=start + later):
                 loop.run([[1, 1], [1, 1]])
