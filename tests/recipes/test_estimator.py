@@ -155,7 +155,7 @@ def test_fused_steps_make_the_same_updates(tmp_path, jit_compile, warnings_logge
     model_fn = summing(pieces, recipes.MovingAverage(0.5))
     model = make(tmp_path, model_fn, steps_per_execution=7, jit_compile=jit_compile)
     close(model.train(models.numbers(), steps=10).get_variable_value("w"), sum(range(21)) / 2)
-    assert not [m for m in warnings_logged if "steps_per_execution" in m]
+    assert not [m for m in warnings_logged if "steps_per_execution" in m or "jit_compile" in m]
 
 
 def test_fine_tuning_leaves_a_warm_start_of_other_variables_in_force(tmp_path):
