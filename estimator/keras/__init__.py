@@ -55,7 +55,7 @@ def model_to_estimator_v1(
     checkpoint_format: str = "saver",
     metric_names_map: dict[str, str] | None = None,
     export_outputs: dict[str, Any] | None = None,
-) -> Estimator:
+) -> EstimatorV1:
     """`model_to_estimator`, for a v1 Estimator that saves variables by name.
 
     estimator = tf.compat.v1.keras.estimator.model_to_estimator(model)
@@ -64,7 +64,7 @@ def model_to_estimator_v1(
 
 
 def _convert(
-    kind: type[Estimator],
+    kind: type,
     keras_model: Any,
     keras_model_path: str | os.PathLike | None,
     custom_objects: dict[str, Any] | None,
@@ -73,7 +73,7 @@ def _convert(
     checkpoint_format: str,
     metric_names_map: dict[str, str] | None,
     export_outputs: dict[str, Any] | None,
-) -> Estimator:
+) -> Any:
     if (keras_model is None) == (keras_model_path is None):
         raise ValueError(
             "Give exactly one of `keras_model` and `keras_model_path`. "

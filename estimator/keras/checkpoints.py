@@ -24,10 +24,10 @@ FORMATS = ("checkpoint", "saver")
 _FIRST = "keras_model.ckpt"
 
 
-def object_saver(model: Any, config: RunConfig) -> v1.train.Saver:
+def object_saver(model: Any, config: RunConfig) -> tf.compat.v1.train.Saver:
     """Saves the graph's global variables under the keys that `tf.train.Checkpoint(model)` uses."""
 
-    def build(strategy: tf.distribute.Strategy) -> v1.train.Saver:
+    def build(strategy: tf.distribute.Strategy) -> tf.compat.v1.train.Saver:
         step = v1.train.get_or_create_global_step()
         return v1.train.Saver(
             object_saveables(model, {"estimator_global_step": step}, v1.global_variables()),

@@ -100,7 +100,7 @@ class Keras3Source(Source):
         if copy.training:
             return loss, {}
         model.compute_metrics(**batch)
-        metrics = {}
+        metrics: dict[str, tuple] = {}
         for metric in model.metrics:
             if metric.updates and metric not in private.loss_trackers(model):
                 value, update = as_pair(metric, metric.updates)

@@ -157,6 +157,8 @@ def _detached(gradient: Any) -> Any:
 def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[], Any]) -> Step:
     """Calls `apply` and orders what it adds. The replicas meet before and after, to share that."""
     _require_own(build, optimizer)
+    ops: list[tf.Operation] = []
+    gates = ()
 
     def begin(strategy: tf.distribute.Strategy, ready: Any) -> None:
         nonlocal ops, gates
@@ -170,8 +172,6 @@ def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[],
         order.add(ops, gates)
         return Step(tf.group(writes_among(ops)), order.first_write, returned=False)
 
-    ops: list[tf.Operation] = []
-    gates = ()
     with contextlib.ExitStack() as stack:  # Only the first replica's `begin` and `end` run.
         across_replicas(begin, tf.group([g for g in gradients if tf.is_tensor(g)]))
         apply()

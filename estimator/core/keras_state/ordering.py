@@ -33,7 +33,8 @@ def _accesses(op: tf.Operation) -> Iterator[tuple[tf.Operation, bool]]:
 @contextlib.contextmanager
 def new_ops() -> Iterator[list[tf.Operation]]:
     """On leaving, fills the list that it yields with the ops that the default graph gained."""
-    graph, ops = tf.compat.v1.get_default_graph(), []
+    graph = tf.compat.v1.get_default_graph()
+    ops: list[tf.Operation] = []
     start = len(graph.get_operations())
     with contextlib.ExitStack() as undo:
         undo.callback(private.order_new_branches, graph, private.order_new_branches(graph, True))
