@@ -3,7 +3,7 @@
 import copy
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -14,7 +14,7 @@ from .tf_config import TaskType
 
 __all__ = ["RunConfig", "TaskType", "default_session_config"]
 
-ConfigProto = tf.compat.v1.ConfigProto
+ConfigProto: TypeAlias = tf.compat.v1.ConfigProto
 
 _UNSET: Any = object()
 

@@ -52,7 +52,12 @@ def readable(prefix: str) -> str:
 def _link_to(directory: str) -> str:
     holder = tempfile.mkdtemp(prefix="estimator-link-")
     owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(holder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # Not a forked child.
+            shutil.rmtree(holder, ignore_errors=True)
+
     link = os.path.join(holder, "dir")
     os.symlink(directory, link, target_is_directory=True)
     return link

@@ -35,11 +35,13 @@ def describe(model_dir: str) -> dict[str, Any]:
     faults = {prefix: health.verify(prefix) for prefix in (*candidates, *unlisted)}
     # People delete old checkpoints by hand, and the `checkpoint` file goes on listing them.
     shown = [prefix for prefix in faults if prefix in candidates[:1] or files.parts(prefix)]
-    checkpoints = [
+    checkpoints: list[dict[str, Any]] = [
         {"path": prefix, "step": files.step_of(prefix), "fault": faults[prefix]}
         for prefix in sorted(shown, key=files.step_of)
     ]
-    exports = [{"path": path, "fault": _export_fault(path)} for path in _exports(model_dir)]
+    exports: list[dict[str, Any]] = [
+        {"path": path, "fault": _export_fault(path)} for path in _exports(model_dir)
+    ]
     return {
         "model_dir": model_dir,
         "damaged": bool(state_fault) or any(item["fault"] for item in (*checkpoints, *exports)),

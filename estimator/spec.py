@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -10,8 +10,8 @@ from ._tf.export import ModeKeys, get_export_outputs
 
 __all__ = ["EstimatorSpec", "ModeKeys", "check_all", "check_hooks"]
 
-Scaffold = tf.compat.v1.train.Scaffold
-SessionRunHook = tf.compat.v1.train.SessionRunHook
+Scaffold: TypeAlias = tf.compat.v1.train.Scaffold
+SessionRunHook: TypeAlias = tf.compat.v1.train.SessionRunHook
 
 _Fields = collections.namedtuple(
     "_Fields",

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.checkpoint import graph_view
@@ -10,7 +10,7 @@ from tensorflow.python.data.ops import iterator_ops, options
 from tensorflow.python.training import checkpoint_state_pb2
 from tensorflow.python.training.saving import saveable_object_util
 
-Saver = tf.compat.v1.train.Saver
+Saver: TypeAlias = tf.compat.v1.train.Saver
 
 # The format of the `checkpoint` file. The public reader takes a damaged file for a missing one.
 CheckpointState = checkpoint_state_pb2.CheckpointState

@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.ops import while_v2
-
-v1 = tf.compat.v1
 
 # `tf.while_loop`, even in a program that has switched to v1 control flow.
 while_loop = while_v2.while_loop

@@ -13,12 +13,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.saving import prefix_for, saved_at
 from ..paths import readable
 from . import files
 
-v1 = tf.compat.v1
 gfile = tf.io.gfile
 
 _NOTE_FILE = "checkpoint.pending"

@@ -5,11 +5,10 @@ import os
 import re
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..paths import readable
 from . import files
-
-v1 = tf.compat.v1
 
 _DAMAGE = (
     tf.errors.DataLossError,

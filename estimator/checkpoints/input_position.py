@@ -4,12 +4,11 @@ import os
 import re
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.saving import ITERATORS, iterator_saveable
 from ..paths import readable
 from . import files, health
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

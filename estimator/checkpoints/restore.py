@@ -5,14 +5,13 @@ import difflib
 from collections.abc import Iterator
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.saving import saver_without
 from .._tf.session import reopened
 from ..paths import readable
 from . import health
 from .optional import optional_variables
-
-v1 = tf.compat.v1
 
 _OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _MOST_LISTED = 50

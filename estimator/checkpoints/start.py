@@ -1,11 +1,10 @@
 """Gives a new session its weights: from a checkpoint, or else from the initializers."""
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from . import choice, commit, files
 from .restore import restore
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

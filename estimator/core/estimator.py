@@ -1,7 +1,7 @@
 """`Estimator`: one model that trains, evaluates, predicts and exports."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import tensorflow as tf
 
@@ -12,8 +12,6 @@ from .evaluation import Evaluation
 from .exporting import Assets, Exporting, ReceiverFn
 from .prediction import Prediction
 from .training import Training
-
-T = TypeVar("T")
 
 
 class EstimatorV1(Training, Evaluation, Prediction, Exporting):
@@ -55,7 +53,7 @@ class EstimatorV1(Training, Evaluation, Prediction, Exporting):
         arguments = (assets_extra, as_text, checkpoint_path, strip_default_attrs)
         return self._export(export_dir_base, receiver_fns, *arguments)
 
-    def _read(self, read: Callable[[Any], T]) -> T | None:
+    def _read(self, read: Callable[[Any], Any]) -> Any:
         if not choice.has_checkpoint(self._model_dir):
             raise ValueError(f"There is no checkpoint in {self._model_dir}. Train first.")
         return choice.use(self._model_dir, lambda prefix: read(health.open_reader(prefix)))

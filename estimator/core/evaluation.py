@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.strategies import unshared_updates
 from ..distribute import placement, replicas
@@ -21,8 +22,6 @@ from .inputs import parse_input_fn_result, split_batch, warn_empty
 from .model import InputFn, Model
 from .reuse import Reuse
 from .training import check_step_count
-
-v1 = tf.compat.v1
 
 _LOSS, _STEP = "loss", v1.GraphKeys.GLOBAL_STEP
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 import tensorflow as tf
-
-v1 = tf.compat.v1
+from tensorflow.compat import v1
 
 
 class _IteratorStart(v1.train.SessionRunHook):

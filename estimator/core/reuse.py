@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..loop.graphs import is_handle, reachable
 from ..loop.keeping import KeptSession, serialized
 from ..loop.runner import Hook, Placement
-
-v1 = tf.compat.v1
 
 
 @dataclasses.dataclass

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.session import GLOBAL_STEP_READ
 from ..checkpoints import choice
@@ -21,8 +22,6 @@ from ..spec import EstimatorSpec, ModeKeys, check_all, check_hooks
 from . import warm_start
 from .inputs import parse_input_fn_result, split_batch
 from .model import InputFn, Model
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

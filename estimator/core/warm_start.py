@@ -2,16 +2,15 @@
 
 import collections
 import os
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..checkpoints import choice, files
 from ..paths import PathLike, as_text, readable
 
-v1 = tf.compat.v1
-
-VocabInfo = v1.train.VocabInfo
+VocabInfo: TypeAlias = v1.train.VocabInfo
 
 _Fields = collections.namedtuple(
     "_Fields",

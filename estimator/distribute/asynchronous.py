@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.saving import SaverHookView
 from ..checkpoints import files
@@ -25,8 +26,6 @@ from ..loop.state import TrainingState
 from ..loop.team import Leader, Team
 from ..tf_config import trainers
 from .board import BEAT_SECS, Board, abandon
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

@@ -12,11 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..config import RunConfig
 from ..tf_config import endpoint, trainers
-
-v1 = tf.compat.v1
 
 BEAT_SECS = 0.5
 _LONGEST_CALL_SECS = 5.0

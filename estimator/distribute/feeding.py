@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.session import add_control_input
 from ..loop.graphs import Slot
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

@@ -22,7 +22,7 @@ def call_per_replica(
     strategy: tf.distribute.Strategy, build: Callable[[Any], Any], batches: Sequence[Any]
 ) -> list[Any]:
     """Returns `build(batch)` of each of this worker's replicas. Call it in the strategy's scope."""
-    results = {}
+    results: dict[int, Any] = {}
 
     def on_replica() -> None:
         # TensorFlow starts a worker's replicas in order, and runs one at a time.

@@ -1,13 +1,13 @@
 """Merges the replicas' scaffolds into one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from .._tf.session import user_init_fn
 
-Scaffold = tf.compat.v1.train.Scaffold
+Scaffold: TypeAlias = tf.compat.v1.train.Scaffold
 
 
 def merge_scaffolds(scaffolds: Sequence[Scaffold]) -> Scaffold:

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..checkpoints.start import Start
 from ..config import RunConfig
@@ -25,8 +26,6 @@ from ..loop.state import TrainingState
 from ..loop.team import Team
 from .board import Board, abandon
 from .feeding import StagedFeed
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

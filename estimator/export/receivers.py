@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-
-v1 = tf.compat.v1
+from tensorflow.compat import v1
 
 _ServingFields = collections.namedtuple(
     "_ServingFields", "features receiver_tensors receiver_tensors_alternatives"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf import export as tf_export
 from .._tf.saving import as_saver
@@ -15,7 +16,6 @@ from ..checkpoints.start import Start
 from ..paths import PathLike, as_text, readable_dir
 from ..spec import EstimatorSpec, ModeKeys
 
-v1 = tf.compat.v1
 gfile = tf.io.gfile
 
 _A_DAY = 24 * 3600

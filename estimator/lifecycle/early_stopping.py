@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..checkpoints.optional import mark_optional
 from ..core import Estimator
@@ -13,8 +14,6 @@ from ..loop.events import read_evaluations
 from ..loop.runner import Hook
 from ..paths import PathLike, as_text
 from .specs import check_callable, check_type
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.session import reopened, user_init_fn
 from ..checkpoints import choice
@@ -17,8 +18,6 @@ from ..loop.evaluation import EvaluationLoop
 from ..loop.events import write_evaluation
 from ..loop.runner import Hook, Placement
 from ..spec import check_hooks
-
-v1 = tf.compat.v1
 
 
 class InMemoryEvaluatorHook(Hook):

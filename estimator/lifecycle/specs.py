@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -12,7 +12,7 @@ from ..loop.runner import Hook
 from ..spec import check_all, check_hooks
 from .exporters import Exporter
 
-Listener = tf.compat.v1.train.CheckpointSaverListener
+Listener: TypeAlias = tf.compat.v1.train.CheckpointSaverListener
 
 
 class TrainSpec(collections.namedtuple("TrainSpec", "input_fn max_steps hooks saving_listeners")):

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.session import get_or_create_eval_step
 from ..checkpoints.start import Start
 from .progress import ProgressBar, someone_watches
 from .runner import Hook, Placement, Runner
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

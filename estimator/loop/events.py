@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
+from tensorflow.compat import v1
 
 from .._tf.session import forget_summary_writer
 from ..checkpoints.files import names_in
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

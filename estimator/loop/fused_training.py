@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.speed import last_step_of
 from .fusing import FusedSteps, obstacle
 from .graphs import is_handle, reachable
 from .runner import Answers, Duty, Hook
 from .training import TrainingLoop
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..checkpoints.input_position import InputPosition
 from ..checkpoints.start import Start
-
-v1 = tf.compat.v1
 
 _POLICIES = ("warn", "ignore", "fail")
 

@@ -4,13 +4,12 @@ import time
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .events import summary_writer
 from .runner import Duty
 from .state import TrainingState
 from .summaries_v2 import V2Summaries
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

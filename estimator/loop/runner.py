@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Generator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..checkpoints.start import Start
 from .fetching import Fetcher
 from .keeping import KeptSession
 
-v1 = tf.compat.v1
-Hook = v1.train.SessionRunHook
+Hook: TypeAlias = v1.train.SessionRunHook
 
 # What hooks get in `after_run`, by their ids. The key None is for those that asked for nothing.
 Answers = dict[int | None, v1.train.SessionRunValues]

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.saving import SaverHookView
 from .._tf.speed import next_trigger
@@ -14,8 +15,7 @@ from ..checkpoints.start import Start
 from .runner import Duty, overrides
 from .state import TrainingState
 
-v1 = tf.compat.v1
-SaverHook = v1.train.CheckpointSaverHook
+SaverHook: TypeAlias = v1.train.CheckpointSaverHook
 
 log = tf.get_logger()
 

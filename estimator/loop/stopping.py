@@ -1,11 +1,10 @@
 """The built-in reasons for training to stop."""
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .runner import Duty
 from .state import TrainingState
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.session import LazySummaryWriter, summary_state
-
-v1 = tf.compat.v1
 
 
 class V2Summaries(v1.train.SessionRunHook):

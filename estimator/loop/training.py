@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..checkpoints.input_position import InputPosition
 from ..config import RunConfig
@@ -21,8 +22,6 @@ from .state import TrainingState
 from .stopping import NanGuard, StallGuard, StepLimit
 from .summaries_v2 import V2Summaries
 from .team import Team
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 
