@@ -7,9 +7,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .. import tf_config
-from .._tf.cluster import cluster_of, has_eager_server, is_collective, join_cluster
+from .._tf.cluster import (
+    cluster_of,
+    gathering_any_length,
+    has_eager_server,
+    is_collective,
+    join_cluster,
+)
 from .._tf.session import PS_OPS
 from ..config import RunConfig, TaskType
 from ..loop.runner import Placement
@@ -17,8 +24,6 @@ from ..loop.team import Team
 from .asynchronous import WorkerTeam
 from .feeding import ReplicaFeed, StagedFeed
 from .synchronous import Group, SynchronousTeam
-
-v1 = tf.compat.v1
 
 _ON_PARAMETER_SERVERS = v1.distribute.experimental.ParameterServerStrategy
 
@@ -96,7 +101,7 @@ def training_team(config: RunConfig, base: v1.ConfigProto, model_dir: str) -> It
     check_cluster(config)
     where = _placement(config, base, config.train_distribute, config.master, trains=True)
     if is_synchronous(config):
-        with _synchronously(config, where) as team:
+        with _synchronously(config, where) as team, gathering_any_length(config.train_distribute):
             yield team
         return
     writes_summaries = config.is_chief

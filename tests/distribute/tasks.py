@@ -83,6 +83,16 @@ def regression(features, labels, mode):
     return tf.estimator.EstimatorSpec(mode, predictions, loss, train_op, {"label": (mean, update)})
 
 
+def lookup(features, labels, mode):
+    """Its gradient is sparse, with another length at each step and on each worker."""
+    table = models.weight("table", [3])
+    ids = tf.where(features["x"] > 0)[:, 1]
+    loss = tf.reduce_sum((tf.gather(table, ids) - 1) ** 2)
+    v1.losses.compute_weighted_loss(loss, reduction=v1.losses.Reduction.SUM)
+    train_op = v1.train.GradientDescentOptimizer(0.01).minimize(loss, v1.train.get_global_step())
+    return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
+
+
 def many_calls():
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     worker = ME == "worker0"
@@ -96,6 +106,8 @@ def many_calls():
     model.train(rows(), steps=6, saving_listeners=[Saves(saves.append)])
     model.train(rows(), max_steps=10).train(rows(), max_steps=10)
     report(saves=saves, step=step_of(model), metrics=model.evaluate(rows(9, repeat=1)))
+
+    models.make("sparse", lookup, train_distribute=strategy).train(rows(), steps=6)
 
     report(unequal=step_of(make("unequal").train(rows(17, repeat=1))))
 
@@ -147,6 +159,36 @@ def killed():
     kill = models.AtRun(2, lambda context: os.kill(os.getpid(), signal.SIGKILL))
     model = models.make("model", regression, train_distribute=strategy)
     model.train(rows(), [kill] if ME == "chief0" else [])
+
+
+def failing():
+    """One worker fails, but its process lives on. The strategy is made before TF_CONFIG is set."""
+    content = os.environ.pop("TF_CONFIG")
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    os.environ["TF_CONFIG"] = content
+    model = models.make("model", regression, train_distribute=strategy, heartbeat_timeout_secs=20)
+    try:
+        model.train(rows(), [models.AtRun(2, lambda context: 1 / (ME != "worker1"))])
+    except ZeroDivisionError:
+        signal.pause()
+
+
+def linear():
+    """Also runs on 2.15."""
+
+    def input_fn(input_context):
+        ids = tf.sparse.from_dense([[1, 3]] * 4)
+        batches = rows()(input_context)
+        return batches.map(lambda x, y: ({**x, "id": ids}, tf.cast(y > 0, tf.int32)))
+
+    config = tf.estimator.RunConfig(train_distribute=tf.distribute.MultiWorkerMirroredStrategy())
+    columns = [
+        tf.feature_column.numeric_column("x", [3]),
+        tf.feature_column.categorical_column_with_identity("id", 4),
+    ]
+    model = tf.estimator.LinearClassifier(columns, "model", config=config)
+    specs = tf.estimator.TrainSpec(input_fn, 6), tf.estimator.EvalSpec(input_fn)
+    report(returned=tf.estimator.train_and_evaluate(model, *specs))
 
 
 # Parameter servers.

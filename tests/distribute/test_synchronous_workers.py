@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from tests import models
+from tests.distribute.clusters_programs import suite
 from tests.distribute.clusters import Cluster
-from tests.distribute.tasks import regression, rows
+from tests.distribute.tasks import lookup, regression, rows
 
 
 def saved(folder):
@@ -32,6 +33,9 @@ def test_a_chief_and_a_worker_through_many_calls(tmp_path, warnings_logged):
     assert_close(saved(tmp_path / "plain"), models.variables(alone))
     assert (chief.pop("saves"), worker.pop("saves")) == ([0, 4, 6], [])
     assert models.summary_steps(tmp_path / "plain")["mean_label"] == [1, 4, 7, 10]
+
+    sparse = models.make(tmp_path / "sparse alone", lookup).train(rows(), steps=6)
+    assert_close(saved(tmp_path / "sparse"), models.variables(sparse))
 
     # Evaluation, of shards with two batches and one.
     assert chief["metrics"]["label"] == pytest.approx(alone.evaluate(rows(9, 1))["label"], abs=1e-5)
@@ -69,6 +73,17 @@ def test_a_silent_worker_ends_the_others_and_a_restart_loses_nothing(tmp_path):
     assert_close(saved(tmp_path / "model"), models.variables(alone))
     assert models.summary_steps(tmp_path / "model/eval")["loss"] == [12]
     assert len(os.listdir(tmp_path / "model/export/final")) == 1
+
+
+@pytest.mark.parametrize("name", suite.programs)
+def test_same_as_2_15(name, tmp_path):
+    suite.check(name, tmp_path)
+
+
+def test_an_error_on_one_worker_ends_the_other(tmp_path):
+    with Cluster(tmp_path, "failing", worker=2) as cluster:
+        assert cluster.start().wait("worker0") == {"worker0": 1}
+    assert "worker:1 has failed" in cluster.log("worker0")
 
 
 def test_a_killed_chief_ends_the_worker(tmp_path):

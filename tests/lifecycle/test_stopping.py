@@ -1,10 +1,14 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests import models
 from tests.lifecycle.lifecycle_programs import model, ones
+from tests.lifecycle.test_endings import WITH_PS, as_task
 
+v1 = tf.compat.v1
 experimental = tf.estimator.experimental
 
 
@@ -46,6 +50,38 @@ def test_evaluations_are_read_from_a_literal_path_and_past_a_torn_record(tmp_pat
     hook = experimental.stop_if_higher_hook(estimator, "acuracy", 1, eval_dir=folder)
     with pytest.raises(KeyError, match=r"'acuracy'.*\['loss', 'score'\]"):
         estimator.train(ones, [hook], steps=5)
+
+
+def test_a_worker_follows_the_flag_that_the_chief_raises(tmp_path):
+    answers = iter([False, True])
+    with tf.Graph().as_default():
+        train_op = v1.train.create_global_step().assign_add(1)
+        chief, worker = (
+            experimental.make_early_stopping_hook(
+                as_task(job, tmp_path, WITH_PS), lambda: next(answers), None, 2
+            )
+            for job in ("chief", "worker")
+        )
+        chief.begin()
+        with v1.train.MonitoredSession(hooks=[worker]) as session:
+            raw = session.run_step_fn(lambda step_context: step_context.session)
+            while not session.should_stop():
+                step = session.run(train_op)
+                context = v1.train.SessionRunContext(None, raw)
+                chief.after_run(context, v1.train.SessionRunValues(step, None, None))
+    assert step == 4  # The chief asked at steps 1 and 3.
+
+
+def test_a_worker_stops_only_once_the_last_step_is_saved(tmp_path):
+    worker = as_task("worker", tmp_path, WITH_PS)
+    hook = experimental.make_stop_at_checkpoint_step_hook(worker, 3, 7)
+    with mock.patch("estimator.lifecycle.hooks.time") as time, tf.Graph().as_default():
+        time.sleep.side_effect = lambda seconds: model(tmp_path).train(ones, steps=2)
+        train_op = v1.train.create_global_step().assign_add(1)
+        with v1.train.MonitoredSession(hooks=[hook]) as session:
+            while not session.should_stop():
+                session.run(train_op)
+    assert time.sleep.mock_calls == [mock.call(7)] * 2
 
 
 def test_in_memory_evaluation_sees_the_weights_of_mirrored_training(tmp_path):
