@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..export.predictor import Predictor
 from ..loop.runner import Hook, Placement, Runner
@@ -14,8 +15,6 @@ from ..spec import EstimatorSpec, ModeKeys, check_hooks
 from .exporting import ReceiverFn, features_of
 from .inputs import can_end, parse_input_fn_result, warn_empty
 from .model import InputFn, Model
-
-v1 = tf.compat.v1
 
 
 class Prediction(Model):
@@ -125,7 +124,9 @@ def select(predictions: Any, keys: Iterable[str] | None) -> Any:
 
 def _rows(keys: list[str], values: list[Any]) -> list[Any]:
     """Returns `values`, once they are known to be batches of one size."""
-    shapes = {key: getattr(value, "shape", ()) for key, value in zip(keys, values, strict=True)}
+    shapes: dict[str, Any] = {
+        key: getattr(value, "shape", ()) for key, value in zip(keys, values, strict=True)
+    }
     if not all(shapes.values()) or len({shape[0] for shape in shapes.values()}) > 1:
         raise ValueError(
             "Only dense predictions with one first dimension can be split into examples. "

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.speed import prepare_call
 from ..checkpoints import choice
 from ..checkpoints.start import Start
 from ..loop.runner import StartedBy
 from ..paths import PathLike, as_text
-
-v1 = tf.compat.v1
 
 
 class Predictor:
@@ -36,7 +35,10 @@ class Predictor:
     ) -> None:
         self.checkpoint: str | None = None
         self._graph = v1.get_default_graph()
-        self._inputs, self._outputs = dict(inputs), outputs
+        self._inputs = dict(inputs)
+        self._keys = list(outputs) if isinstance(outputs, dict) else None
+        # A prepared call cannot fetch what it feeds, and a model may echo an input.
+        self._fetches = [*map(tf.identity, outputs.values() if self._keys else [outputs])]
         self._scaffold, self._config = scaffold, config
         self._directory = start.directory
         self._changing = threading.Lock()
@@ -60,9 +62,7 @@ class Predictor:
                 f"of the receiver's tensors. Received: {given}"
             )
         values = run(*[_fit(name, inputs[name], like) for name, like in self._inputs.items()])
-        if isinstance(self._outputs, dict):
-            return dict(zip(self._outputs, values, strict=True))
-        return values[0]
+        return dict(zip(self._keys, values, strict=True)) if self._keys else values[0]
 
     def refresh(self, checkpoint_path: PathLike | None = None) -> bool:
         """Loads the newest checkpoint or the one named, and returns whether it is another.
@@ -98,8 +98,7 @@ class Predictor:
         with self._graph.as_default():
             scaffold = StartedBy(start, self._scaffold)
             session = v1.train.ChiefSessionCreator(scaffold, config=self._config).create_session()
-        feeds, outputs = list(self._inputs.values()), self._outputs
-        fetches = list(outputs.values()) if isinstance(outputs, dict) else [outputs]
+        feeds, fetches = list(self._inputs.values()), self._fetches
         if all(isinstance(tensor, tf.Tensor) for tensor in (*feeds, *fetches)):
             self._run = prepare_call(session, _names(fetches), feeds=_names(feeds))
         else:

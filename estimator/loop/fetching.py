@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.speed import config_of, functions_of, prepare_call
-
-v1 = tf.compat.v1
 
 Call = Callable[..., list[Any]]
 
@@ -57,11 +56,12 @@ class Race:
     ) -> None:
         self.run: Call = self._timed
         self._session, self._what, self._steps = session, what, steps
-        self._ways = [prepare_call(session, *what)]
+        self._ways: list[Call] = []
         self._laps: list[float] = []
         self._seconds, self._taken = 0.0, 0
 
     def _timed(self, *feeds: Any) -> list[Any]:
+        self._ways = self._ways or [prepare_call(self._session, *self._what)]
         began = time.perf_counter()
         values = self._ways[len(self._laps) % len(self._ways)](*feeds)
         self._seconds += time.perf_counter() - began

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.session import reopened
 from .._tf.speed import prepare_call, while_loop
 from .fetching import Race, can_run_inline
 from .graphs import Excerpt, Slot, before, is_handle, is_reference, reachable
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 
@@ -103,7 +102,7 @@ class FusedSteps:
             [first, tf.zeros([], loss.dtype), tf.cast(until - 1, global_step.dtype)],
             parallel_iterations=1,
         )
-        session, what = self._session, ([end.name for end in ends], [], [bounds.name])
+        session, what = self._session, [[end.name for end in ends], [], [bounds.name]]
         if self._compiled:  # It is one op, so the pool has nothing to run side by side.
             return prepare_call(session, *what, inline=can_run_inline(session))
         race = Race(session, *what, steps=lambda ends, bounds: ends[0] - bounds[0])

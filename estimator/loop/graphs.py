@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.speed import functions_of
-
-v1 = tf.compat.v1
 
 
 class Slot:
@@ -47,7 +46,9 @@ def reachable(
 
 def is_handle(op: tf.Operation) -> bool:
     """Whether an op names state that outlives a run, such as a variable or an iterator."""
-    return not op.inputs and any(tensor.dtype == tf.resource for tensor in op.outputs)
+    if not any(tensor.dtype == tf.resource for tensor in op.outputs):
+        return False
+    return not op.inputs or "shared_name" in op.node_def.attr
 
 
 def is_reference(tensor: tf.Tensor) -> bool:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.speed import replace_input
 from .fetching import Fetcher
-from .graphs import Slot
-
-v1 = tf.compat.v1
+from .graphs import Slot, reachable
 
 
 def serialized(dataset: tf.data.Dataset) -> bytes:
@@ -40,7 +39,8 @@ class KeptSession(v1.train.SessionCreator):
         self.fetcher: Fetcher | None = None
         self._config = config
         variant = tf.data.experimental.to_variant(dataset)
-        (start,) = (op for op in variant.consumers() if op.type == "MakeIterator")
+        starts = (op for op in self.graph.get_operations()[::-1] if op.type == "MakeIterator")
+        start = next(op for op in starts if variant.op in reachable([op]))
         with tf.device(variant.device), tf.name_scope("kept_input"):
             slot, self._text = Slot(tf.string), v1.placeholder(tf.string, [])
             self._load = slot.write(self._text)
@@ -70,7 +70,8 @@ class KeptSession(v1.train.SessionCreator):
         return session
 
     def rest(self) -> None:
-        """Ends the input's threads, and frees its buffers."""
+        """Ends the input's threads, and frees their buffers."""
+        self.source = b""
         if self.fetcher:
             self.fetcher.session.run(self._stop)
 

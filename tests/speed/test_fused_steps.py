@@ -234,6 +234,26 @@ def test_queues_and_tables_stay_outside_xla(tmp_path, warnings_logged):
     assert not [warning for warning in warnings_logged if "deprecated" not in warning]
 
 
+def test_a_mutable_table_is_one_for_fused_and_ordinary_steps(tmp_path):
+    def model_fn(features, mode):
+        key = tf.constant([1], tf.int64)
+        visits = tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, 0.0, -1, -2)
+        count = visits.lookup(key) + 1
+        with tf.control_dependencies([visits.insert(key, count)]):
+            return summing(count + 0 * features, mode)
+
+    model = make(tmp_path, model_fn, **FUSED).train(numbers(), steps=6)
+    assert model.get_variable_value("w") == sum_to(6)
+
+
+def test_a_remote_session_trains_the_ordinary_way(tmp_path, warnings_logged):
+    server, model = tf.distribute.Server.create_local_server(), make(tmp_path, **COMPILED)
+    model._config._master = server.target
+    assert model.train(numbers(), steps=5).get_variable_value("w") == sum_to(5)
+    (warning,) = warnings_logged
+    assert "`steps_per_execution` or `jit_compile`: this task is part of a cluster" in warning
+
+
 def test_v2_summaries_fall_on_their_steps(tmp_path):
     def model_fn(features, mode):
         tf.summary.scalar("batch", features[0])

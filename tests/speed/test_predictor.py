@@ -76,7 +76,9 @@ def test_strings_tables_and_sparse_inputs(tmp_path):
     def model_fn(features, mode):
         worth = tf.lookup.KeyValueTensorInitializer(["a", "b"], [1.0, 10.0])
         found = tf.lookup.StaticHashTable(worth, 0.0).lookup(features["word"])
-        return tf.estimator.EstimatorSpec(mode, {"worth": getattr(found, "values", found)})
+        both = {"worth": found, "word": features["word"]}
+        predictions = {key: getattr(value, "values", value) for key, value in both.items()}
+        return tf.estimator.EstimatorSpec(mode, predictions)
 
     def receiver(placeholder):
         def receiver_fn():
@@ -87,7 +89,8 @@ def test_strings_tables_and_sparse_inputs(tmp_path):
 
     model = make(tmp_path, model_fn)
     dense = model.predictor(receiver(v1.placeholder))
-    assert dense(["b", b"a"])["worth"].tolist() == [10, 1]
+    answer = {key: value.tolist() for key, value in dense(["b", b"a"]).items()}
+    assert answer == {"worth": [10, 1], "word": [b"b", b"a"]}
     with pytest.raises(ValueError, match="'word' must be string"):
         dense([1])
     sparse = model.predictor(receiver(v1.sparse_placeholder))

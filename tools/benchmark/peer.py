@@ -197,9 +197,9 @@ def train_and_evaluate(**settings):
     )
 
 
-def whole_run(steps=1, layers=3):
+def whole_run(steps=1, variables=6):
     """All of a call of `train` in a new folder. Each layer has two trainable variables."""
-    widths = [32, *[64] * (layers - 1), 10]
+    widths = [32, *[64] * (variables // 2 - 1), 10]
     Turns(1).take(lambda: estimator(widths=widths).train(small, steps=steps))
 
 

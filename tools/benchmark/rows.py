@@ -40,7 +40,7 @@ class Row:
     unit: str
     peers: dict
     targets: list
-    turns: int = 9
+    turns: int = 7
 
 
 def peer(work, **arguments):
@@ -53,6 +53,12 @@ def both(work, **arguments):
 
 def faster(times, than=UPSTREAM):
     return Target(f"speed over {than}", than, OURS, least=times)
+
+
+def tenfold(what, count, cost, most, turns):
+    peers = {f"{n:,} {what}": peer("whole_run", **{what: n}) for n in (10 * count, count)}
+    growth = Target(f"growth of {cost}", *peers, most=most, memory=cost == "memory")
+    return Row(f"Ten times the {what}", "run", peers, [growth], turns)
 
 
 _LEAN = Target("memory over the floor's", OURS, FLOOR, most=1.1, memory=True)
@@ -98,11 +104,11 @@ ROWS = {
     "wide": Row(
         "Wide and deep",
         "step",
-        {**both("train", steps=300, model="wide"), FLOOR: peer("floor", steps=300, model="wide")},
+        {**both("train", steps=200, model="wide"), FLOOR: peer("floor", steps=200, model="wide")},
         [faster(1), _LEAN],
     ),
-    "evaluate": Row("Evaluation", "batch", both("evaluate", steps=3000), [faster(1.5)], turns=7),
-    "predict": Row("Bulk prediction", "batch", both("predict", steps=3000), [faster(1.5)], turns=7),
+    "evaluate": Row("Evaluation", "batch", both("evaluate", steps=3000), [faster(1.5)]),
+    "predict": Row("Bulk prediction", "batch", both("predict", steps=3000), [faster(1.5)]),
     "predictor": Row(
         "One example, predictor",
         "call",
@@ -116,24 +122,6 @@ ROWS = {
         [faster(3)],
         turns=3,
     ),
-    "steps": Row(
-        "Ten times the steps",
-        "run",
-        {
-            "2,000 steps": peer("whole_run", steps=2000),
-            "20,000 steps": peer("whole_run", steps=20_000),
-        },
-        [Target("growth of memory", "20,000 steps", "2,000 steps", most=1.02, memory=True)],
-        turns=1,
-    ),
-    "variables": Row(
-        "Ten times the variables",
-        "start-up",
-        {
-            "20 variables": peer("whole_run", layers=10),
-            "200 variables": peer("whole_run", layers=100),
-        },
-        [Target("growth of start-up", "200 variables", "20 variables", most=10)],
-        turns=3,
-    ),
+    "steps": tenfold("steps", 2000, "memory", most=1.02, turns=1),
+    "variables": tenfold("variables", 20, "start-up", most=10, turns=3),
 }
