@@ -44,7 +44,10 @@ _SETTINGS: dict[str, _Rule] = {
     "save_summary_steps": _COUNT,
     "save_checkpoints_steps": _COUNT,
     "save_checkpoints_secs": _COUNT,
-    "session_config": ("a tf.compat.v1.ConfigProto", lambda proto: isinstance(proto, ConfigProto)),
+    "session_config": (
+        "a tf.compat.v1.ConfigProto",
+        lambda proto: isinstance(proto, tf.compat.v1.ConfigProto),
+    ),
     "keep_checkpoint_max": _COUNT,
     "keep_checkpoint_every_n_hours": _POSITIVE,
     "log_step_count_steps": _POSITIVE,

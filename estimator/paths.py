@@ -1,7 +1,6 @@
 """Paths as users give them, and as TensorFlow's readers need them."""
 
 import atexit
-import functools
 import os
 import shutil
 import tempfile
@@ -9,6 +8,7 @@ import tempfile
 PathLike = str | bytes | os.PathLike
 
 _GLOB_CHARACTERS = frozenset("*?[" if os.name == "nt" else "*?[\\")
+_links: dict[str, str] = {}
 
 
 def as_text(path: PathLike, name: str = "path") -> str:
@@ -39,7 +39,10 @@ def readable_dir(directory: str) -> str:
             f"TensorFlow cannot read checkpoints in the remote folder {directory!r}, because it "
             "takes the name for a glob pattern. Choose a name without *, ?, [ or \\."
         )
-    return _link_to(os.path.abspath(directory))
+    target = os.path.abspath(directory)
+    if not os.path.islink(_links.get(target, "")):  # Temporary folders get cleaned on long runs.
+        _links[target] = _link_to(target)
+    return _links[target]
 
 
 def readable(prefix: str) -> str:
@@ -48,7 +51,6 @@ def readable(prefix: str) -> str:
     return os.path.join(readable_dir(directory), name) if looks_like_glob(directory) else prefix
 
 
-@functools.cache
 def _link_to(directory: str) -> str:
     holder = tempfile.mkdtemp(prefix="estimator-link-")
     owner = os.getpid()

@@ -36,7 +36,11 @@ def describe(model_dir: str) -> dict[str, Any]:
     # People delete old checkpoints by hand, and the `checkpoint` file goes on listing them.
     shown = [prefix for prefix in faults if prefix in candidates[:1] or files.parts(prefix)]
     checkpoints: list[dict[str, Any]] = [
-        {"path": prefix, "step": files.step_of(prefix), "fault": faults[prefix]}
+        {
+            "path": prefix,
+            "step": files.step_of(prefix),
+            "fault": faults[prefix] or _input_fault(prefix),
+        }
         for prefix in sorted(shown, key=files.step_of)
     ]
     exports: list[dict[str, Any]] = [
@@ -56,6 +60,12 @@ def describe(model_dir: str) -> dict[str, Any]:
         },
         "exports": exports,
     }
+
+
+def _input_fault(prefix: str) -> str | None:
+    side_files = (os.path.splitext(path)[0] for path in files.parts(prefix))
+    faults = filter(None, map(health.verify, sorted(set(side_files) - {prefix})))
+    return next((f"its input position is damaged, as {fault}" for fault in faults), None)
 
 
 def _evaluation(folder: str) -> dict[str, Any] | None:
@@ -81,10 +91,10 @@ def _exports(folder: str, depth: int = 3) -> Iterator[str]:
 
 def _export_fault(path: str) -> str | None:
     try:
-        parse_saved_model(path)
+        graphs = parse_saved_model(path).meta_graphs
     except OSError:
         return "its graph is missing or cannot be parsed"
-    has_weights = files.names_in(os.path.join(path, "variables"))
+    has_weights = any(graph.HasField("saver_def") for graph in graphs)
     return health.verify(os.path.join(path, "variables", "variables")) if has_weights else None
 
 

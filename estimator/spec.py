@@ -68,7 +68,7 @@ class EstimatorSpec(_Fields):
         if mode == ModeKeys.PREDICT:
             export_outputs = get_export_outputs(export_outputs, predictions)
         scaffold = scaffold or Scaffold()
-        if not isinstance(scaffold, Scaffold):
+        if not isinstance(scaffold, tf.compat.v1.train.Scaffold):
             raise TypeError(
                 f"`scaffold` must be a tf.compat.v1.train.Scaffold. Received: {scaffold!r}"
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.core.protobuf import tensor_bundle_pb2
 from tensorflow.python.checkpoint import graph_view
 from tensorflow.python.data.ops import iterator_ops, options
 from tensorflow.python.training import checkpoint_state_pb2
@@ -15,14 +16,17 @@ Saver: TypeAlias = tf.compat.v1.train.Saver
 # The format of the `checkpoint` file. The public reader takes a damaged file for a missing one.
 CheckpointState = checkpoint_state_pb2.CheckpointState
 
+# The format of one entry in a checkpoint's index.
+BundleEntry = tensor_bundle_pb2.BundleEntryProto
+
 # The collection that holds the resource of every dataset iterator in a graph.
 ITERATORS = iterator_ops.GLOBAL_ITERATORS
 
 
-def iterator_saveable(resource: tf.Tensor, external_state_policy: str) -> Any:
+def iterator_saveable(resource: tf.Tensor, key: str, external_state_policy: str) -> Any:
     """Saves an iterator known only by its resource. The public function needs the object."""
     policy = options.ExternalStatePolicy[external_state_policy.upper()]
-    return iterator_ops._IteratorSaveable(resource, resource.name, external_state_policy=policy)
+    return iterator_ops._IteratorSaveable(resource, key, external_state_policy=policy)
 
 
 def as_saver(saver: Any) -> Saver:

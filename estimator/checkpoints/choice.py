@@ -17,6 +17,7 @@ def candidates(directory: str) -> tuple[list[str], str | None]:
     """Returns the checkpoints to try, best first, and the `checkpoint` file's fault if it has one.
 
     That file is authoritative: nothing later than the checkpoint it names is ever a candidate.
+    Each candidate is earlier than the one before, which leaves out a run that was rolled back.
     """
     try:
         listed = files.read_state(directory)
@@ -27,13 +28,11 @@ def candidates(directory: str) -> tuple[list[str], str | None]:
     current = listed[-1]
     series = current.rpartition("-")[0]
     unlisted = [p for p in files.on_disk(directory) if p.rpartition("-")[0] == series]
-    older = [
-        prefix
-        for group in (listed[:-1], unlisted)
-        for prefix in sorted(group, key=files.step_of, reverse=True)
-        if files.step_of(prefix) < files.step_of(current)
-    ]
-    return list(dict.fromkeys([current, *older])), None
+    chain = [current]
+    for prefix in reversed([*unlisted, *listed[:-1]]):
+        if files.step_of(prefix) < files.step_of(chain[-1]):
+            chain.append(prefix)
+    return chain, None
 
 
 def has_checkpoint(directory: str) -> bool:

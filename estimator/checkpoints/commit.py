@@ -22,18 +22,24 @@ from . import files
 gfile = tf.io.gfile
 
 _NOTE_FILE = "checkpoint.pending"
-_LEFTOVER = re.compile(
-    r".*-\d+_temp(_[0-9a-f]{32})?"
-    r"|.*\.(index|data-\d+-of-\d+)\.tempstate\d+"
+_DRAFT = re.compile(
+    r".*\.(index|data-\d+-of-\d+)\.tempstate\d+"
     r"|(checkpoint(\.pending)?|graph\.pbtxt|.*\.meta)\.tmp[0-9a-f]{32}"
 )
+_SHARD_FOLDER = re.compile(r".*-\d+_temp(_[0-9a-f]{32})?")
+_SHARD = re.compile(r"part-\d+-of-\d+\..*")
 
 
 def clear_leftovers(directory: str) -> None:
     """Deletes what an interrupted save left behind. Only the task that saves may call this."""
-    for name in filter(_LEFTOVER.fullmatch, files.names_in(directory)):
+    for name in files.names_in(directory):
         path = os.path.join(directory, name)
-        (gfile.rmtree if gfile.isdir(path) else gfile.remove)(path)
+        if _DRAFT.fullmatch(name):
+            gfile.remove(path)
+        elif _SHARD_FOLDER.fullmatch(name) and gfile.isdir(path):
+            inside = files.names_in(path)
+            if all(map(_SHARD.fullmatch, inside)) and (inside or ".ckpt-" in name):
+                gfile.rmtree(path)
     with contextlib.suppress(files.UnreadableState):  # Then any of them may be needed.
         _settle(directory)
 
@@ -45,7 +51,9 @@ def _settle(directory: str) -> None:
         with gfile.GFile(note) as file:
             in_flux = set(file.read().splitlines())
         for name in in_flux - listed:
-            files.remove(os.path.join(directory, name))
+            prefix = os.path.join(directory, name)
+            if listed or not files.exists(prefix):  # With no list, it may be the only good one.
+                files.remove(prefix)
         gfile.remove(note)
 
 
@@ -72,16 +80,20 @@ class SafeSaver:
         current: The checkpoint that the session was restored from, or last saved to. It is never
             written again, since that would put the one good copy at risk.
         companions: Functions `(session, prefix)` that write more files before the commit.
-        spare_oldest: Whether the next save deletes nothing.
+        spoiled: Whether the session's weights have gone bad since the last save. If so, the last
+            checkpoint leaves the rotation and stays for good.
     """
 
     def __init__(
-        self, saver: v1.train.Saver, companions: Sequence[Callable[[v1.Session, str], None]] = ()
+        self,
+        saver: v1.train.Saver,
+        companions: Sequence[Callable[[v1.Session, str], None]],
+        spoiled: Callable[[v1.Session], bool],
     ) -> None:
         self.saver = saver
         self.companions = companions
+        self.spoiled = spoiled
         self.current: str | None = None
-        self.spare_oldest = False
         self._period_start = time.time()
         self._meta_graph = (-1, b"")
 
@@ -113,7 +125,9 @@ class SafeSaver:
         if self.current and files.same(self.current, prefix):
             self._commit(directory, history)
             return prefix
-        doomed = [] if self.spare_oldest else self._retire(history, directory)
+        if self.spoiled(sess):
+            del history[-2:-1]
+        doomed = self._retire(history)
         in_flux = "\n".join(map(os.path.basename, (prefix, *doomed)))
         files.write_whole(os.path.join(directory, _NOTE_FILE), in_flux.encode(), durable=False)
         try:
@@ -121,15 +135,15 @@ class SafeSaver:
             self._commit(directory, history)
         finally:
             clear_leftovers(directory)
-        self.current, self.spare_oldest = prefix, False
+        self.current = prefix
         return prefix
 
     def _history(self, newest: str) -> list[tuple[str, float]]:
-        """The checkpoints in rotation once `newest` has joined them, oldest first."""
-        older = [entry for entry in saved_at(self.saver) if not files.same(entry[0], newest)]
-        return [*older, (newest, time.time())]
+        """The rotation in the folder of `newest` once that has joined it, oldest first."""
+        here = (entry for entry in saved_at(self.saver) if _is_in(entry, os.path.dirname(newest)))
+        return [*(e for e in here if not files.same(e[0], newest)), (newest, time.time())]
 
-    def _retire(self, history: list[tuple[str, float]], directory: str) -> list[str]:
+    def _retire(self, history: list[tuple[str, float]]) -> list[str]:
         """Takes the oldest checkpoint out of a full `history`, and returns it if it is to go."""
         limits = self.saver.saver_def
         if not limits.max_to_keep or len(history) <= limits.max_to_keep:
@@ -139,7 +153,7 @@ class SafeSaver:
         if written_at > self._period_start + period:
             self._period_start += period
             return []
-        return [oldest] if files.same(os.path.dirname(oldest), directory) else []
+        return [oldest]
 
     def _write(self, session: v1.Session, prefix: str, with_graph: bool) -> None:
         self.saver.save(session, readable(prefix), write_meta_graph=False, write_state=False)
@@ -156,4 +170,9 @@ class SafeSaver:
     def _commit(self, directory: str, history: list[tuple[str, float]]) -> None:
         files.write_state(directory, [prefix for prefix, _ in history])
         if self.saver.saver_def.max_to_keep:  # Otherwise none is listed for later deletion.
-            self.saver.set_last_checkpoints_with_time(history)
+            elsewhere = [e for e in saved_at(self.saver) if not _is_in(e, directory)]
+            self.saver.set_last_checkpoints_with_time([*elsewhere, *history])
+
+
+def _is_in(entry: tuple[str, float], directory: str) -> bool:
+    return files.same(os.path.dirname(entry[0]), directory)

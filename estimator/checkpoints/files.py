@@ -131,7 +131,7 @@ def write_whole(path: str, content: bytes, *, durable: bool = True) -> None:
 def sync(paths: Iterable[str]) -> None:
     """Waits until local files are on the disk. Remote stores promise that on closing."""
     for path in filter(is_local, paths):
-        descriptor = os.open(path, os.O_RDWR)
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -1,14 +1,17 @@
 """Tells a damaged checkpoint from a sound one. Each check returns the fault, or None."""
 
-import math
 import os
 import re
+from typing import Any
 
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 from tensorflow.compat import v1
 
 from ..paths import readable
-from . import files
+from . import files, index
+
+gfile = tf.io.gfile
 
 _DAMAGE = (
     tf.errors.DataLossError,
@@ -16,7 +19,10 @@ _DAMAGE = (
     tf.errors.NotFoundError,
     tf.errors.InvalidArgumentError,
 )
-_SHARD = re.compile(r"\.data-\d+-of-(\d+)")
+# These say nothing about the files, and the next attempt may work.
+_OUTAGE = (tf.errors.UnavailableError, tf.errors.DeadlineExceededError, tf.errors.AbortedError)
+_UNREADABLE = (tf.errors.OpError, RuntimeError, IndexError, ValueError, OverflowError, DecodeError)
+_SHARD = re.compile(r"\.data-(\d+)-of-\d+")
 
 
 def open_reader(prefix: str) -> v1.train.NewCheckpointReader:
@@ -25,62 +31,64 @@ def open_reader(prefix: str) -> v1.train.NewCheckpointReader:
 
 def is_single_file(prefix: str) -> bool:
     """Whether a checkpoint has the format that came before indexes."""
-    return tf.io.gfile.exists(prefix) and not tf.io.gfile.isdir(prefix)
+    return gfile.exists(prefix) and not gfile.isdir(prefix)
 
 
 def glance(prefix: str) -> str | None:
-    """Looks at the index and at the sizes of the data files, and reads no weights."""
-    if not files.exists(prefix):
-        return None if is_single_file(prefix) else "its .index file is missing"
-    try:
-        reader = open_reader(prefix)
-    except (tf.errors.OpError, RuntimeError) as error:
-        return f"its index cannot be read ({_brief(error)})"
-    shards = {
-        path: int(found[1])
-        for path in files.parts(prefix)
-        if (found := _SHARD.fullmatch(path, len(prefix)))
-    }
-    try:
-        size = sum(tf.io.gfile.stat(path).length for path in shards)
-    except tf.errors.NotFoundError:
-        shards = {}
-    if not shards:
-        return "its data files are missing"
-    dtypes = reader.get_variable_to_dtype_map()
-    expected = sum(
-        math.prod(shape) * dtypes[key].size
-        for key, shape in reader.get_variable_to_shape_map().items()
-        if dtypes[key].is_numeric
-    )
-    suspect = size < expected or len(shards) < min(shards.values())
-    return _read_all(prefix) if suspect else None
+    """Compares the index with the sizes of the data files, and reads no weights."""
+    return _check(prefix, whole=False)
 
 
 def verify(prefix: str) -> str | None:
     """Also reads every tensor, one at a time, which checks it against its checksum."""
-    return glance(prefix) or _read_all(prefix)
+    return _check(prefix, whole=True)
 
 
-def _read_all(prefix: str) -> str | None:
+def _check(prefix: str, *, whole: bool) -> str | None:
     try:
-        dtypes = open_reader(prefix).get_variable_to_dtype_map()
-        with tf.Graph().as_default() as graph:
-            key = v1.placeholder(tf.string, [1])
-            reads = {
-                dtype: tf.raw_ops.RestoreV2(
-                    prefix=readable(prefix), tensor_names=key, shape_and_slices=[""], dtypes=[dtype]
-                )[0].op
-                for dtype in set(dtypes.values())
-            }
+        with gfile.GFile(f"{prefix}.index", "rb") as file:
+            table = file.read()
+        sizes = {
+            int(found[1]): gfile.stat(path).length
+            for path in files.parts(prefix)
+            if (found := _SHARD.fullmatch(path, len(prefix)))
+        }
+    except tf.errors.NotFoundError:
+        return None if is_single_file(prefix) else "its .index file is missing"
+    try:
+        names = open_reader(prefix).get_variable_to_shape_map()
+        entries = index.entries(table)
+    except _OUTAGE:
+        raise
+    except index.Compressed:
+        return None
+    except _UNREADABLE as error:
+        return f"its index cannot be read ({_brief(error)})"
+    tensors = {key.decode(errors="replace"): e for key, e in entries.items() if key[0]}
+    if tensors.keys() != names.keys():  # The reader stops, with no error, at a damaged block.
+        return "a part of its index cannot be read"
+    for entry in filter(lambda entry: entry.size, entries.values()):
+        if entry.shard_id not in sizes:
+            return "a data file is missing"
+        if entry.offset + entry.size > sizes[entry.shard_id]:
+            return "a data file is too short"
+    return _read_all(prefix, tensors) if whole else None
+
+
+def _read_all(prefix: str, tensors: dict[str, Any]) -> str | None:
+    with tf.Graph().as_default() as graph:
+        key, part = v1.placeholder(tf.string, [1]), v1.placeholder(tf.string, [1])
+        reads = {
+            dtype: tf.raw_ops.RestoreV2(
+                prefix=readable(prefix), tensor_names=key, shape_and_slices=part, dtypes=[dtype]
+            )[0].op
+            for dtype in {entry.dtype for entry in tensors.values()}
+        }
+    try:
         with v1.Session(graph=graph, config=v1.ConfigProto(device_count={"GPU": 0})) as session:
-            for name, dtype in dtypes.items():
-                try:
-                    session.run(reads[dtype], {key: [name]})
-                except tf.errors.InvalidArgumentError as error:
-                    # A v1 optimizer saves each part's slot as a lone slice of a larger tensor.
-                    if "sufficient slices" not in error.message:
-                        raise
+            for name, entry in tensors.items():
+                for spec in index.slice_specs(entry):
+                    session.run(reads[entry.dtype], {key: [name], part: [spec]})
     except _DAMAGE as error:
         return f"its data cannot be read ({_brief(error)})"
     return None

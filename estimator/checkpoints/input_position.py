@@ -1,5 +1,6 @@
 """Saves how far the input has been read, in a file beside each checkpoint for each worker."""
 
+import hashlib
 import os
 import re
 
@@ -20,6 +21,23 @@ def _refusal(reason: str) -> ValueError:
     )
 
 
+def _fingerprint(graph: tf.Graph) -> str:
+    """A hash of the constants that datasets start from: arrays, ranges, the names of files.
+
+    TensorFlow restores a position, and its buffered rows, into any pipeline of the same shape.
+    """
+    digest, seen = hashlib.sha256(), set()
+    pending = [op.inputs[0].op for op in graph.get_operations() if op.type == "MakeIterator"]
+    while pending:
+        if (op := pending.pop()) not in seen:
+            seen.add(op)
+            if op.type == "Const":
+                digest.update(op.get_attr("value").SerializeToString())
+            datasets = [tensor for tensor in op.inputs if tensor.dtype == tf.variant]
+            pending += [tensor.op for tensor in datasets or op.inputs]
+    return digest.hexdigest()[:16]
+
+
 class InputPosition:
     """The state of the default graph's dataset iterators, on worker `index` of `workers`.
 
@@ -35,9 +53,12 @@ class InputPosition:
         bodies = [definition.node, *(body.node_def for body in definition.library.function)]
         if any(node.op == "GeneratorDataset" for body in bodies for node in body):
             raise _refusal("it comes from a Python generator")
-        saveables = [iterator_saveable(iterator, policy) for iterator in iterators]
+        source = _fingerprint(graph)
+        saveables = [iterator_saveable(i, f"{i.name}/{source}", policy) for i in iterators]
         self._serialize = [spec.tensor.op for saveable in saveables for spec in saveable.specs]
         self._saver = v1.train.Saver(saveables, name="input_position")
+        legacy = [iterator_saveable(iterator, iterator.name, policy) for iterator in iterators]
+        self._legacy_saver = v1.train.Saver(legacy, name="legacy_input_position")
         self._suffix = f".input-{index}-of-{workers}"
         self._legacy_name = legacy_name
 
@@ -64,7 +85,8 @@ class InputPosition:
             fault = f"has a damaged input position, as {damage}"
         else:
             try:
-                self._saver.restore(session, readable(path))
+                saver = self._saver if path == paths[0] else self._legacy_saver
+                saver.restore(session, readable(path))
             except tf.errors.OpError as error:
                 fault = f"has a position that does not fit this input ({type(error).__name__})"
             else:

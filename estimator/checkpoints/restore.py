@@ -54,7 +54,8 @@ def restore(session: v1.Session, saver: v1.train.Saver, prefix: str) -> None:
     if fresh := {item.variable for item in unfit}:
         names = [name for name in optional if name in fresh]
         tf.get_logger().info("Initializing state that %s lacks: %s", prefix, ", ".join(names))
-        session.run([optional[name].initializer for name in names])
+        with reopened(session.graph):  # A mirrored variable makes this op when asked for it.
+            session.run([optional[name].initializer for name in names])
 
 
 def _wanted(graph: tf.Graph, saver: v1.train.Saver) -> Iterator[_Wanted]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -86,6 +87,9 @@ def new_version(base: str) -> Iterator[tuple[str, str]]:
     A version is the time in seconds, raised if need be above those of the exports just made.
     """
     now = int(time.time())
+    for name in files.names_in(base):
+        if re.fullmatch(r"temp-\d{10}", name) and int(name[-10:]) < now - _A_DAY:
+            gfile.rmtree(os.path.join(base, name))  # An export that was killed left it.
     names = (name.removeprefix("temp-") for name in files.names_in(base))
     recent = [int(name) + 1 for name in names if name.isdecimal() and int(name) < now + _A_DAY]
     version = max([now, *recent])

@@ -12,6 +12,7 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 _handlers: dict[int, Any] = {}  # The program's own, while ours stand in for them.
 _pending: list[int] = []
+_wakeup: list[int] = []  # The descriptor that the watchdog listens to.
 
 
 def _on_main_thread() -> bool:
@@ -115,7 +116,9 @@ def _watchdog() -> Iterator[None]:
 
     with reader, writer:
         previous = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
-        if previous != -1:  # An event loop relies on it.
+        if previous == -1:
+            _wakeup.append(writer.fileno())
+        else:  # An event loop relies on it.
             signal.set_wakeup_fd(previous)
         thread = threading.Thread(target=watch, name="estimator-signals", daemon=True)
         thread.start()
@@ -123,6 +126,20 @@ def _watchdog() -> Iterator[None]:
             yield
         finally:
             signal.set_wakeup_fd(previous)
+            _wakeup.clear()
             finished.set()
             writer.shutdown(socket.SHUT_WR)
             thread.join()
+
+
+def _let_go() -> None:
+    """A forked child, such as a worker of a `multiprocessing.Pool`, has signals of its own."""
+    if _wakeup:
+        signal.set_wakeup_fd(-1)
+    _release(dict(_handlers))
+    _pending.clear()
+    _wakeup.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_let_go)

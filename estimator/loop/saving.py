@@ -1,7 +1,6 @@
 """When checkpoints are saved. `checkpoints.commit` decides how."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -48,12 +47,11 @@ class Saving(Duty):
 
     def begin(self) -> None:
         self.hook.begin()
-        self._nan_probe = _nan_probe()
+        self._probe = _spoilage()
 
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
         self._savers.clear()
-        self._has_nan = functools.partial(session.run, self._nan_probe)
-        self._had_nan = self._has_nan()
+        self._saved_spoilage = session.run(self._probe)
         self.hook.after_create_session(session, coord)
 
     def due(self) -> bool:
@@ -65,64 +63,50 @@ class Saving(Duty):
     def after_run(self, run_context: v1.train.SessionRunContext, run_values: Any) -> None:
         if self._own_schedule:
             self.hook.after_run(run_context, run_values)
-        elif self._check_weights() and not self._postponed:
-            self._postponed = True  # If the model uses the NaN, the next loss ends training.
+        elif not self._postponed and run_context.session.run(self._probe) > self._saved_spoilage:
+            self._postponed = True  # If the model uses those weights, the next loss ends training.
         else:
             self._postponed = False
-            self._prepare()
             self.hook.after_run(run_context, run_values._replace(results=self._state.step))
 
     def save_now(self, session: v1.Session) -> None:
         """Saves out of turn, unless this step is saved already."""
-        if self._unsaved():
-            self._check_weights()
-            self._prepare()
+        if self._view.timer.last_triggered_step() != self._state.step:
             self._view.timer.update_last_triggered_step(self._state.step)
             self._view.save(session, self._state.step)
 
     def end(self, session: v1.Session) -> None:
-        if self._unsaved():
-            self._check_weights()
-            self._prepare()
         self.hook.end(session)
 
-    def _unsaved(self) -> bool:
-        return bool(self._view.timer.last_triggered_step() != self._state.step)
-
-    def _check_weights(self) -> bool:
-        """Whether the weights have gained a NaN since the last save."""
-        self._nan_now = self._has_nan()
-        return bool(self._nan_now and not self._had_nan)
-
-    def _prepare(self) -> None:
-        """Keeps a save of newly spoiled weights from costing an older checkpoint."""
-        if self._nan_now and not self._had_nan:
-            log.warning(
-                "The weights of step %d hold NaN, though no loss was NaN. They are saved, and no "
-                "older checkpoint is deleted for them; to go back, name one in the `checkpoint` "
-                "file. The likely cause is a gradient that overflowed.",
-                self._state.step,
-            )
-            for saver in self._savers.values():
-                saver.spare_oldest = True
-        self._had_nan = self._nan_now
+    def _newly_spoiled(self, session: v1.Session) -> bool:
+        before, self._saved_spoilage = self._saved_spoilage, session.run(self._probe)
+        if self._saved_spoilage <= before:
+            return False
+        log.warning(
+            "The weights of step %d hold NaN or infinity, though no loss was NaN. They are saved, "
+            "and the checkpoint before them is kept for good; to go back, name it in the "
+            "`checkpoint` file. The likely cause is a gradient that overflowed.",
+            self._state.step,
+        )
+        return True
 
     def _safe(self, saver: v1.train.Saver | None) -> SafeSaver | None:
         if not isinstance(saver, v1.train.Saver):
             return saver
         if id(saver) not in self._savers:
-            self._savers[id(saver)] = SafeSaver(saver, self.companions)
+            self._savers[id(saver)] = SafeSaver(saver, self.companions, self._newly_spoiled)
             self._savers[id(saver)].current = self._start.restored
         return self._savers[id(saver)]
 
 
-def _nan_probe() -> tf.Tensor:
-    """Whether any trainable weight is NaN, found without copying a variable."""
-    norms = [tf.constant(0.0)]
+def _spoilage() -> tf.Tensor:
+    """2 if a trainable weight is NaN, 1 if one is infinite, else 0. It copies no variable."""
+    sums = [tf.constant(0.0)]
     for variable in v1.trainable_variables():
         if variable.dtype.is_floating:
             first = getattr(variable, "values", [variable])[0]
             with tf.device(first.device):
                 value = getattr(first, "read_value_no_copy", first.value)()
-                norms.append(tf.cast(tf.nn.l2_loss(value), tf.float32))
-    return tf.math.is_nan(tf.add_n(norms))
+                sums.append(tf.cast(tf.reduce_sum(value), tf.float32))
+    total = tf.reduce_sum(tf.abs(tf.stack(sums)))
+    return tf.where(tf.math.is_nan(total), 2, tf.cast(tf.math.is_inf(total), tf.int32))

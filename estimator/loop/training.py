@@ -93,7 +93,7 @@ class TrainingLoop(Runner):
         state.runs = self.runs
 
     def notify(self, hook: Hook, context: v1.train.SessionRunContext, answer: Any) -> None:
-        if not (self.state.diverged and isinstance(hook, (Saving, SaverHook))):
+        if not (self.state.diverged and isinstance(hook, (Saving, v1.train.CheckpointSaverHook))):
             hook.after_run(context, answer)
 
     def _assemble(
@@ -123,7 +123,9 @@ class TrainingLoop(Runner):
         """Also gives the graph its saver, and makes a `Saving` of each saver hook."""
         spec, config = self._spec, self._config
         chief_hooks = list(spec.training_chief_hooks)
-        saver_hooks = [h for h in (*worker_hooks, *chief_hooks) if isinstance(h, SaverHook)]
+        saver_hooks = [
+            h for h in (*worker_hooks, *chief_hooks) if isinstance(h, v1.train.CheckpointSaverHook)
+        ]
         own_saver = spec.scaffold.saver or next(iter(v1.get_collection(v1.GraphKeys.SAVERS)), None)
         warn_about_saving(config, own_saver, saver_hooks)
         if not own_saver:

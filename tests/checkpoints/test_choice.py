@@ -1,5 +1,9 @@
 """Which checkpoint is used when some are damaged."""
 
+import os
+from pathlib import Path
+
+import mock
 import pytest
 import tensorflow as tf
 
@@ -102,3 +106,69 @@ def test_no_checkpoint_file_starts_afresh_with_a_warning(trained, warnings_logge
 def test_no_checkpoint_warns_and_names_the_folder(tmp_path, use, warnings_logged):
     assert USES[use](make(tmp_path)) == 0
     assert any(f"no checkpoint in {tmp_path}" in text for text in warnings_logged)
+
+
+def test_nor_does_it_return_to_the_run_that_was_rolled_back(trained):
+    state = trained / "checkpoint"
+    state.write_text(state.read_text().replace("model.ckpt-30", "model.ckpt-10", 1))
+    make(trained).train(ones, max_steps=35)
+    damage.KINDS["short data"](trained / "model.ckpt-35")
+    assert USES["evaluate"](make(trained)) == 10
+
+
+def test_a_flip_of_any_byte_of_the_index_is_harmless_or_passed_over(trained):
+    index, model = damage.index(trained / "model.ckpt-30"), make(trained)
+    for position in range(index.stat().st_size):
+        damage.flip(index, position)
+        assert model.get_variable_value("w") in (20, 30)
+        damage.flip(index, position)
+
+
+def test_damage_in_a_late_block_of_a_large_index(tmp_path):
+    names = [f"{number}/{'x' * 1000}" for number in range(1000)]
+    for step in (1, 2):
+        prefix = f"{tmp_path}/model.ckpt-{step}"
+        tf.raw_ops.SaveV2(
+            prefix=prefix, tensor_names=names, shape_and_slices=[""] * 1000, tensors=[0.0] * 1000
+        )
+    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "model.ckpt-2"')
+    assert make(tmp_path).latest_checkpoint() == prefix
+    damage.flip(damage.index(prefix), 900_000)
+    assert make(tmp_path).latest_checkpoint() == f"{tmp_path}/model.ckpt-1"
+
+
+def partitioned(features, mode):
+    """Adagrad saves the slot of each part as a lone slice."""
+    v1 = tf.compat.v1
+    table = v1.get_variable("table", [1000, 1000], partitioner=v1.fixed_size_partitioner(2))
+    loss = tf.reduce_sum(tf.nn.embedding_lookup(table, [0, 1]))
+    train_op = v1.train.AdagradOptimizer(0.1).minimize(loss, v1.train.get_global_step())
+    return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
+
+
+@pytest.mark.parametrize("position", [100, 3_000_000, 5_000_000, -1])
+def test_damage_in_each_slice(tmp_path, position):
+    model = make(tmp_path, partitioned).train(ones, steps=1)
+    damage.flip(damage.data(tmp_path / "model.ckpt-1"), position)
+    assert model.evaluate(ones, steps=1)["global_step"] == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/io"), reason="counts bytes as Linux reports")
+def test_a_sound_checkpoint_is_read_once(tmp_path):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    model = make(tmp_path, partitioned).train(ones, steps=1)
+    model.evaluate(ones, steps=1)
+    for use in (lambda: model.evaluate(ones, steps=1), lambda: model.train(ones, max_steps=2)):
+        before = bytes_read()
+        use()
+        assert 1 <= (bytes_read() - before) / 8e6 < 1.9
+
+
+def test_an_outage_is_not_taken_for_damage(trained):
+    outage = tf.errors.UnavailableError(None, None, "The store is busy.")
+    train = tf.compat.v1.train
+    flaky = mock.Mock(wraps=train.NewCheckpointReader, side_effect=[outage, *[mock.DEFAULT] * 99])
+    with mock.patch.object(train, "NewCheckpointReader", flaky):
+        assert make(trained).train(ones, steps=1).get_variable_value("w") == 31

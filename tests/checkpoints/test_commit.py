@@ -115,11 +115,13 @@ def test_the_chief_clears_what_tensorflow_left_and_nothing_else(trained):
     (trained / "model.ckpt-40_temp/part-00000-of-00001.index").touch()
     (trained / "model.ckpt-40.index.tempstate123").touch()
     (trained / f"checkpoint.tmp{'a' * 32}").touch()
-    (trained / "notes_temp").touch()
+    (trained / "fold-3_temp").touch()
+    (trained / "run-1_temp").mkdir()
+    (trained / "run-1_temp/notes").touch()
     make(trained).evaluate(ones, steps=1)
-    assert len(stray_files(trained)) == 5
+    assert len(stray_files(trained)) == 6
     make(trained).train(ones, steps=1)
-    assert sorted(stray_files(trained)) == ["eval", "notes_temp"]
+    assert sorted(stray_files(trained)) == ["eval", "fold-3_temp", "run-1_temp"]
 
 
 def test_the_restored_checkpoint_is_not_written_again(trained):
@@ -156,3 +158,27 @@ def test_an_export_appears_whole_or_not_at_all(trained, tmp_path):
     assert seen
     assert all(name.startswith("temp-") for name in seen)
     assert os.listdir(base) == [os.path.basename(path).decode()]
+
+
+def test_an_old_draft_goes_and_a_read_only_asset_is_copied(trained, tmp_path):
+    (tmp_path / "exports/temp-1600000000").mkdir(parents=True)
+    (tmp_path / "words").touch(0o444)
+    path = make(trained).export_saved_model(
+        tmp_path / "exports", serving_input, {"words": tmp_path / "words"}
+    )
+    assert os.listdir(tmp_path / "exports") == [os.path.basename(path).decode()]
+    assert os.listdir(path + b"/assets.extra") == [b"words"]
+
+
+def test_a_pending_note_deletes_nothing_whole_when_the_checkpoint_file_is_gone(trained):
+    (trained / "checkpoint.pending").write_text("model.ckpt-30\nmodel.ckpt-20")
+    (trained / "checkpoint").unlink()
+    make(trained).train(ones, steps=1)
+    assert models.saved_steps(trained) == [0, 1, 10, 20, 30]
+
+
+def test_two_saver_hooks_rotate_a_folder_each(tmp_path):
+    folders = [str(tmp_path / name) for name in "ab"]
+    hooks = [v1.train.CheckpointSaverHook(folder, save_steps=1) for folder in folders]
+    make(folders[0], keep_checkpoint_max=3).train(ones, hooks, steps=5)
+    assert list(map(models.saved_steps, folders)) == [[3, 4, 5]] * 2

@@ -73,6 +73,15 @@ def test_another_pipeline_restarts_with_a_warning(tmp_path, warnings_logged):
     assert any("does not fit" in text for text in warnings_logged)
 
 
+def test_other_data_in_the_same_pipeline_restarts_with_a_warning(tmp_path, warnings_logged):
+    def rows(value):
+        return lambda: tf.data.Dataset.from_tensor_slices([value] * 9).shuffle(9).batch(1)
+
+    model = make(tmp_path, checkpoint_input=True).train(rows(1.0), steps=2)
+    assert model.train(rows(100.0), steps=2).get_variable_value("w") == 202
+    assert any("does not fit" in text for text in warnings_logged)
+
+
 def from_generator():
     signature = tf.TensorSpec([1], tf.float32)
     return tf.data.Dataset.from_generator(lambda: iter([[1.0]]), output_signature=signature)

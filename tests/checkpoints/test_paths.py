@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 
 import pytest
 import tensorflow as tf
@@ -79,3 +80,15 @@ def test_a_file_system_that_only_tensorflow_can_reach(tmp_path):
 def test_a_remote_folder_with_glob_characters_is_refused_before_training():
     with pytest.raises(ValueError, match="glob pattern"):
         make("ram://units=[64,32]", lambda features: pytest.fail("built")).train(ones)
+
+
+def test_temporary_folders_may_be_cleaned_during_a_run(tmp_path, monkeypatch):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+
+    def clean(context):
+        (link,) = (tmp_path / "tmp").glob("estimator-*")
+        shutil.rmtree(link)
+
+    make(tmp_path / "[1]").train(ones, [models.AtRun(1, clean)], steps=2)
+    assert models.saved_steps(tmp_path / "[1]") == [0, 2]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 import tensorflow as tf
@@ -81,6 +82,19 @@ def test_a_damaged_export(trained, part, inspect):
     exported = make(trained).export_saved_model(trained / "export", serving_input).decode()
     damage.halve(trained / exported / part)
     assert inspect(trained, "--json", code=1)["exports"][0]["fault"]
+
+
+def test_an_export_with_no_weights(trained, inspect):
+    exported = make(trained).export_saved_model(trained / "export", serving_input).decode()
+    shutil.rmtree(f"{exported}/variables")
+    assert "DAMAGED" in inspect(trained, code=1)
+
+
+def test_a_damaged_input_position(tmp_path, inspect):
+    make(tmp_path, checkpoint_input=True).train(ones, steps=1)
+    inspect(tmp_path)
+    damage.KINDS["flipped weight"](tmp_path / "model.ckpt-1.input-0-of-1")
+    assert "input position is damaged" in inspect(tmp_path, code=1)
 
 
 def test_an_empty_or_absent_folder(tmp_path, inspect):

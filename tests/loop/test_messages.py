@@ -82,6 +82,26 @@ def test_weights_spoiled_on_the_last_step_displace_nothing(tmp_path, warnings_lo
     assert mentions(warnings_logged, "step 3 hold NaN")
 
 
+class OwnSchedule(v1.train.CheckpointSaverHook):
+    def after_run(self, run_context, run_values):
+        super().after_run(run_context, run_values)
+
+
+@pytest.mark.parametrize("hook", [v1.train.CheckpointSaverHook, OwnSchedule])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_the_last_good_weights_outlast_any_number_of_spoiled_saves(tmp_path, bad, hook):
+    def model_fn(features, mode):
+        unused = models.weight("unused", [2])
+        update = unused.assign_add(tf.where(tf.equal(features[0], 3), [0, bad], 0.0))
+        with tf.control_dependencies([update]):
+            return summing(tf.identity(features), mode)
+
+    model = make(tmp_path, model_fn, keep_checkpoint_max=1)
+    for _ in range(2):
+        model.train(numbers(6), [hook(str(tmp_path), save_steps=1)])
+    assert models.saved_steps(tmp_path) == [2, 12]
+
+
 def own_saver(spec):
     return {"scaffold": v1.train.Scaffold(saver=v1.train.Saver(max_to_keep=2))}
 

@@ -153,3 +153,23 @@ def test_training_off_the_main_thread(tmp_path):
     thread.start()
     thread.join()
     assert models.saved_steps(tmp_path) == [0, 3]
+
+
+def test_a_forked_child_takes_its_signals_as_usual(tmp_path):
+    body = """
+        import multiprocessing
+
+        def use_children(context):
+            for _ in range(2):
+                ready = multiprocessing.Event()
+                work = lambda: (ready.set(), time.sleep(60))
+                child = multiprocessing.get_context("fork").Process(target=work)
+                child.start()
+                ready.wait()
+                child.terminate()
+                child.join()
+                print(child.exitcode)
+
+        models.make("model").train(models.ones, [models.AtRun(1, use_children)], steps=2)
+    """
+    assert run_script(tmp_path, body, 0).stdout.split() == [str(-signal.SIGTERM)] * 2
