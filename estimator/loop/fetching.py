@@ -2,7 +2,6 @@
 
 import functools
 import re
-import statistics
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -76,7 +75,7 @@ class Race:
     def _judge(self) -> None:
         laps, self._laps = self._laps, []
         if len(self._ways) == 2:
-            pooled, inline = statistics.median(laps[::2]), statistics.median(laps[1::2])
+            pooled, inline = min(laps[::2]), min(laps[1::2])  # Other work only ever adds time.
             self.run = self._ways[1 if inline < pooled else 0]
         elif min(laps) < _SHORT_STEP_SECS and can_run_inline(self._session) and self._can_twin():
             self._ways.append(prepare_call(self._session, *self._what, inline=True))

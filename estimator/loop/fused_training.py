@@ -1,6 +1,7 @@
 """The training loop under `steps_per_execution` or `jit_compile`: which steps may be fused."""
 
 import enum
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -31,6 +32,8 @@ class FusedTrainingLoop(TrainingLoop):
     """Takes many steps between one round of hooks and the next."""
 
     _fused: FusedSteps | None = None
+    _watching = False  # Whether what the session runs now is run by a hook of the user's.
+    _hook_updated = False  # Whether one has changed the model's state since the last call.
 
     def steps(self, hooks: Sequence[Hook], *rest: Any) -> Any:
         self._duties = [hook for hook in hooks if isinstance(hook, Duty)]
@@ -48,11 +51,22 @@ class FusedTrainingLoop(TrainingLoop):
             self._warn(fault)
         else:
             self._fused = FusedSteps(session, self._results, bool(self._config.jit_compile))
+            session.run = functools.partial(self._watched_run, session.run)
+
+    def step(self) -> None:
+        self._watching = True
+        super().step()
+
+    def notify(self, hook: Hook, context: v1.train.SessionRunContext, answer: Any) -> None:
+        self._watching = not isinstance(hook, Duty)
+        super().notify(hook, context, answer)
 
     def execute(self, requests: dict[int, Any]) -> Answers | None:
         if not (fused := self._fused):
             return super().execute(requests)
-        need = max(map(self._need_of, requests.values()), default=_Need.READ)
+        least = _Need.EVERY_STEP if self._hook_updated else _Need.READ
+        need = max([least, *map(self._need_of, requests.values())])
+        self._watching = self._hook_updated = False
         due = [*(duty.due_at() for duty in self._duties), *map(last_step_of, self._stops)]
         until = math.ceil(min(s for s in (*due, self._results[1].dtype.max) if s is not None))
         spared = int(need == _Need.LAST_STEP)
@@ -63,7 +77,7 @@ class FusedTrainingLoop(TrainingLoop):
             self._ordinary_in_a_row += 1
             if self._ordinary_in_a_row == _WARN_AFTER_ORDINARY_STEPS:
                 askers = [type(hook).__name__ for hook in self._before if id(hook) in requests]
-                self._warn(f"{' and '.join(askers)} must take part in every step")
+                self._warn(f"{' and '.join(askers) or 'a hook'} must take part in every step")
             return super().execute(requests)
         self._ordinary_in_a_row = 0
         self._observe_many(*fused.run(most, until - spared))
@@ -73,6 +87,12 @@ class FusedTrainingLoop(TrainingLoop):
         if self.stopped or self.state.diverged or self.state.step >= until:
             return None
         return super().execute(requests)
+
+    def _watched_run(self, run: Any, fetches: Any, *rest: Any, **options: Any) -> Any:
+        """Some models, such as GANs, do part of each step in a hook."""
+        if self._watching and self._need_of(v1.train.SessionRunArgs(fetches)) != _Need.READ:
+            self._hook_updated = True
+        return run(fetches, *rest, **options)
 
     def _observe_many(self, count: int, values: list[Any]) -> None:
         self.runs += count
@@ -97,7 +117,7 @@ class FusedTrainingLoop(TrainingLoop):
         try:
             leaves = [] if request.fetches is None else tf.nest.flatten(request.fetches)
             elements = [self.session.graph.as_graph_element(leaf) for leaf in leaves]
-        except (TypeError, ValueError):  # Composite tensors, or keys that cannot be sorted.
+        except (KeyError, TypeError, ValueError):  # `Session.run` takes it, or says why not.
             return _Need.EVERY_STEP
         ops = [getattr(e, "op", e) for e in elements if e is not self._results[0]]
         for op in ops:

@@ -22,22 +22,20 @@ log = tf.get_logger()
 _NOT_COMPILED = "Training without `jit_compile`: %s"
 _BY_REFERENCE = "it passes state by reference"
 _UNFUSABLE = [
-    ("Variable(V2)?", f"{_BY_REFERENCE}. Call tf.compat.v1.enable_resource_variables() first"),
+    ("Variable(V2)?$", f"{_BY_REFERENCE}. Call tf.compat.v1.enable_resource_variables() first"),
     ("Switch|Enter", "it is v1 control flow. Call tf.compat.v1.enable_control_flow_v2() first"),
-    ("Placeholder(V2)?", "each step needs it fed"),
+    ("Placeholder(V2)?$", "each step needs it fed"),
 ]
 
 
 def obstacle(ops: set[tf.Operation]) -> str | None:
     """Says which of `ops` cannot be copied into a loop, and why."""
     ordered = sorted(ops, key=lambda op: op.name)
-    found = [
-        (op, why) for op in ordered for types, why in _UNFUSABLE if re.fullmatch(types, op.type)
-    ]
+    found = [(op, why) for op in ordered for kind, why in _UNFUSABLE if re.match(kind, op.type)]
     found += [(op, _BY_REFERENCE) for op in ordered if any(map(is_reference, op.outputs))]
-    return next(
-        (f"the {op.type} op {op.name!r} cannot be fused, as {why}" for op, why in found), None
-    )
+    for op, why in found:
+        return f"the {op.type} op {op.name!r} cannot be fused, as {why}"
+    return None
 
 
 class FusedSteps:

@@ -1,6 +1,7 @@
 """Walks and copies parts of a graph."""
 
 import functools
+import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -114,7 +115,8 @@ class Excerpt:
 
         def set_apart(node: Any) -> None:
             if "seed2" in node.attr and (node.attr["seed"].i or node.attr["seed2"].i):
-                node.attr["seed2"].i ^= 1 << 40  # Or it would draw just what the original draws.
+                # Or it would draw just what the original and the other copies draw.
+                node.attr["seed2"].i ^= zlib.crc32(suffix.encode()) << 31
             if for_xla:
                 node.attr.pop("_lower_using_switch_merge", None)
             if node.op in originals:

@@ -199,6 +199,23 @@ def test_a_hook_that_runs_an_update_gets_every_step(tmp_path):
     assert model.get_variable_value("count") == 7
 
 
+@pytest.mark.parametrize("method", ["before_run", "after_run"])
+def test_a_hook_that_does_the_training_gets_every_step(tmp_path, warnings_logged, method):
+    def in_a_hook(spec):
+        def train(self, run_context, *_):
+            run_context.session.run(spec.train_op)
+
+        hook = type("Trains", (tf.estimator.SessionRunHook,), {method: train})()
+        count = models.weight("runs").assign_add(1.0)
+        return {"train_op": count.op, "loss": tf.zeros([]), "training_hooks": [hook]}
+
+    model = make(tmp_path, summing_with(in_a_hook), **FUSED).train(numbers(), steps=12)
+    steps = model.get_variable_value("global_step")
+    assert model.get_variable_value("runs") == steps >= 12
+    assert model.get_variable_value("w") == sum_to(steps)
+    assert "must take part in every step" in warnings_logged[0]
+
+
 def test_what_cannot_be_fused_trains_the_ordinary_way(tmp_path, warnings_logged):
     def model_fn(features, mode):
         with v1.variable_scope("old", use_resource=False):
