@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests import models
-from tests.distribute.clusters_programs import suite
 from tests.distribute.clusters import Cluster
+from tests.distribute.clusters_programs import suite
 from tests.distribute.tasks import lookup, regression, rows
 
 
