@@ -11,11 +11,13 @@ ClassificationOutput = export_output.ClassificationOutput
 RegressionOutput = export_output.RegressionOutput
 PredictOutput = export_output.PredictOutput
 EvalOutput = export_output.EvalOutput
+TrainOutput = export_output.TrainOutput
 
 TAGS_BY_MODE = export_utils.EXPORT_TAG_MAP
 build_all_signature_defs = export_utils.build_all_signature_defs
 export_outputs_for_mode = export_utils.export_outputs_for_mode
 get_export_outputs = export_utils.get_export_outputs
+get_timestamped_export_dir = export_utils.get_timestamped_export_dir
 
 # Reads the graph of a SavedModel without building it, which would need its custom ops.
 parse_saved_model = loader_impl.parse_saved_model

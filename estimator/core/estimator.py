@@ -49,9 +49,14 @@ class EstimatorV1(Training, Evaluation, Prediction, Exporting):
         strip_default_attrs: bool = False,
     ) -> bytes:
         """`export_saved_model`, keeping the attributes that have their default values."""
-        receiver_fns = {ModeKeys.PREDICT: serving_input_receiver_fn}
-        arguments = (assets_extra, as_text, checkpoint_path, strip_default_attrs)
-        return self._export(export_dir_base, receiver_fns, *arguments)
+        return self._export_all_saved_models(
+            export_dir_base,
+            {ModeKeys.PREDICT: serving_input_receiver_fn},
+            assets_extra=assets_extra,
+            as_text=as_text,
+            checkpoint_path=checkpoint_path,
+            strip_default_attrs=strip_default_attrs,
+        )
 
     def _read(self, read: Callable[[Any], Any]) -> Any:
         if not choice.has_checkpoint(self._model_dir):

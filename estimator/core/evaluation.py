@@ -72,6 +72,9 @@ class Evaluation(Model):
                 self._warm_start_unless(start)
             scopes.enter_context(built.update_op.graph.as_default())
             loop = EvaluationLoop(built.update_op, built.spec.loss, built.values, steps)
+            feeds = [hook for hook in built.input_hooks if isinstance(hook, ReplicaFeed)]
+            for feed in feeds:
+                feed.other_feeds = lambda: loop.feeds
             where = reuse.keep(built, built.spec.evaluation_hooks, team.placement)
             with (strategy or tf.distribute.get_strategy()).scope():
                 results = loop.run(
@@ -81,7 +84,7 @@ class Evaluation(Model):
                     where,
                     progress=self._config.progress,
                 )
-            if not loop.runs and not any(getattr(h, "leftovers", 0) for h in built.input_hooks):
+            if not loop.runs and not any(feed.leftovers for feed in feeds):
                 warn_empty("the metrics mean nothing")
             if team.writes_summaries:
                 write_evaluation(self.eval_dir(name), results, start.restored)

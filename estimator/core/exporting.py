@@ -44,7 +44,14 @@ class Exporting(Model):
             experimental_mode: The mode whose graph is exported.
         """
         receiver_fns = {experimental_mode: serving_input_receiver_fn}
-        return self._export(export_dir_base, receiver_fns, assets_extra, as_text, checkpoint_path)
+        return self._export_all_saved_models(
+            export_dir_base,
+            receiver_fns,
+            assets_extra=assets_extra,
+            as_text=as_text,
+            checkpoint_path=checkpoint_path,
+            strip_default_attrs=True,
+        )
 
     def experimental_export_all_saved_models(
         self,
@@ -55,19 +62,26 @@ class Exporting(Model):
         checkpoint_path: PathLike | None = None,
     ) -> bytes:
         """`export_saved_model` with one graph for each mode in `input_receiver_fn_map`."""
-        return self._export(
-            export_dir_base, input_receiver_fn_map, assets_extra, as_text, checkpoint_path
+        return self._export_all_saved_models(
+            export_dir_base,
+            input_receiver_fn_map,
+            assets_extra=assets_extra,
+            as_text=as_text,
+            checkpoint_path=checkpoint_path,
+            strip_default_attrs=True,
         )
 
-    def _export(
+    def _export_all_saved_models(
         self,
-        base: PathLike,
-        receiver_fns: Mapping[str, ReceiverFn],
-        assets_extra: Assets,
-        as_text: bool,
-        checkpoint_path: PathLike | None,
+        export_dir_base: PathLike,
+        input_receiver_fn_map: Mapping[str, ReceiverFn],
+        assets_extra: Assets = None,
+        as_text: bool = False,
+        checkpoint_path: PathLike | None = None,
         strip_default_attrs: bool = True,
     ) -> bytes:
+        """Every export goes through this, and subclasses override it."""
+        receiver_fns = input_receiver_fn_map
         modes = [mode for mode in _MODES if receiver_fns.get(mode)]
         if not modes:
             raise ValueError(
@@ -75,7 +89,7 @@ class Exporting(Model):
                 f"Received: {dict(receiver_fns)}"
             )
         start = self._start_for_export(checkpoint_path)
-        with new_version(path_text(base, "export_dir_base")) as (draft, final):
+        with new_version(path_text(export_dir_base, "export_dir_base")) as (draft, final):
             writer = SavedModelWriter(draft, self._session_config, strip_default_attrs)
             for mode in modes:
                 with tf.Graph().as_default() as graph:

@@ -3,10 +3,11 @@
 import contextlib
 import copy
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .._tf.autograph import as_replicas_call_it
 from ..calling import call_with, fn_args
@@ -18,8 +19,6 @@ from ..spec import EstimatorSpec
 from . import keras_state, warm_start
 from .reuse import Reuse, Shelf
 from .warm_start import WarmStartSettings
-
-v1 = tf.compat.v1
 
 log = tf.get_logger()
 
@@ -129,7 +128,7 @@ class Model:
         named = as_text(checkpoint_path, "checkpoint_path") if checkpoint_path else None
         return Start(self._model_dir, named)
 
-    def _reuse(self, mode: str, hooks: list[Any], start: Start) -> Reuse:
+    def _reuse(self, mode: str, hooks: Sequence[Any], start: Start) -> Reuse:
         """Only a restore undoes all that an earlier call did, so reuse takes a checkpoint."""
         wanted = self._config.reuse_graphs and start.has_checkpoint()
         return Reuse(self._shelf if wanted else None, mode, hooks)

@@ -1,6 +1,6 @@
 """Deals the batches of one plain iterator to a worker's replicas."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -20,10 +20,12 @@ class ReplicaFeed(v1.train.SessionRunHook):
     Attributes:
         batches: The replicas' batches, in the order of the dataset.
         leftovers: How many batches were taken for a step that the input could not fill.
+        other_feeds: Returns what hooks fed to that step.
     """
 
     def __init__(self, dataset: Any, replicas: int) -> None:
         self.leftovers = 0
+        self.other_feeds: Callable[[], dict[Any, Any]] = dict
         self._updates: Sequence[Any] = ()
         self._taken: list[Any] = []
         self._marks: list[tf.Operation] = []
@@ -67,7 +69,7 @@ class ReplicaFeed(v1.train.SessionRunHook):
             names = [tensor.name for tensor in _tensors(self.batches[replica])]
             feed = dict(zip(names, session.run(self._kept[replica]), strict=True))
             try:
-                session.run(self._updates[replica], feed)
+                session.run(self._updates[replica], {**self.other_feeds(), **feed})
             except tf.errors.OutOfRangeError:
                 log.warning(
                     "The last %d batch(es) are not in the metrics, because the model combines "

@@ -82,10 +82,13 @@ _PUBLIC: dict[str, Row] = {
     },
 }
 
+_ALL_RECEIVERS = f"{_RECEIVERS} {_SUPERVISED} SupervisedInputReceiver UnsupervisedInputReceiver"
+
 _OLD: dict[str, Row] = {
     "estimator": {
         "v1": "Estimator",
         "v2": "EstimatorV2=Estimator ModeKeys VocabInfo WarmStartSettings",
+        ".checkpoints.choice": "_load_global_step_from_checkpoint_dir=saved_step",
     },
     "estimator_lib": {
         "v1": f"""Estimator EstimatorSpec ModeKeys RunConfig {_CORE} {_CANNED} {_HEADS}
@@ -97,7 +100,9 @@ _OLD: dict[str, Row] = {
     "estimator_export": {".dropin.shims": "estimator_export"},
     "model_fn": {"v2": "EstimatorSpec ModeKeys", "v2.experimental": "call_logit_fn"},
     "mode_keys": {"v2": "ModeKeys"},
-    "run_config": {".config": "RunConfig TaskType"},
+    "run_config": {
+        ".config": "RunConfig TaskType get_default_session_config=default_session_config"
+    },
     "util": {".calling": "fn_args", ".core.inputs": "parse_input_fn_result"},
     "training": {
         "v2": _TRAINING,
@@ -113,9 +118,12 @@ _OLD: dict[str, Row] = {
     "keras": {".dropin.shims": "model_to_estimator"},
     "keras_lib": {".dropin.shims": "model_to_estimator"},
     "export": {},
-    "export.export": {".export": f"{_RECEIVERS} {_SUPERVISED}"},
-    "export.export_lib": {".export": f"{_RECEIVERS} {_SUPERVISED} {_OUTPUTS}"},
-    "export.export_output": {".export": _OUTPUTS},
+    "export.export": {".export": _ALL_RECEIVERS},
+    "export.export_lib": {
+        ".export": f"{_ALL_RECEIVERS} {_OUTPUTS}",
+        "._tf.export": "TrainOutput build_all_signature_defs get_timestamped_export_dir",
+    },
+    "export.export_output": {".export": _OUTPUTS, "._tf.export": "TrainOutput"},
     "hooks": {},
     "hooks.hooks": {"v2.experimental": _LIFECYCLE_HOOKS},
     "hooks.basic_session_run_hooks": {"v2": _BASIC_HOOKS},

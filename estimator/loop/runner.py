@@ -51,6 +51,7 @@ class Runner(Hook):
     Attributes:
         runs: How many steps have completed.
         values: The values of `fetches` in the latest step.
+        feeds: What hooks fed to the latest step, whether or not it completed.
         stopped: Whether the step that just ended was the last.
     """
 
@@ -59,6 +60,7 @@ class Runner(Hook):
         self.fetches = list(fetches)
         self.runs = 0
         self.values: list[Any] = []
+        self.feeds: dict[Any, Any] = {}
         self.stopped = False
         self._arguments = v1.train.SessionRunArgs(self.fetches if shown is None else shown)
         self._nothing = v1.train.SessionRunValues(None, v1.RunOptions(), v1.RunMetadata())
@@ -67,14 +69,14 @@ class Runner(Hook):
         self, hooks: Sequence[Hook], scaffold: v1.train.Scaffold, start: Start, where: Placement
     ) -> Generator[list[Any], None, None]:
         """Yields the values of each step, until a hook asks to stop or the input ends."""
-        self._before = [hook for hook in hooks if overrides(hook, "before_run")]
-        self._after = [
-            (hook, hook.due if isinstance(hook, Duty) else None)
-            for hook in hooks
-            if overrides(hook, "after_run")
-        ]
         self._kept = where.kept
         with _monitored(StartedBy(start, scaffold), [self, *hooks], where) as monitored:
+            self._before = [hook for hook in hooks if overrides(hook, "before_run")]
+            self._after = [
+                (hook, hook.due if isinstance(hook, Duty) else None)
+                for hook in hooks
+                if overrides(hook, "after_run")
+            ]
             while not self.stopped and not monitored.should_stop():
                 try:
                     self.step()
@@ -90,7 +92,7 @@ class Runner(Hook):
         self._context = v1.train.SessionRunContext(self._arguments, session)
 
     def step(self) -> None:
-        context, requests = self._context, {}
+        context, requests, self.feeds = self._context, {}, {}
         for hook in self._before:
             if (request := hook.before_run(context)) is not None:
                 requests[id(hook)] = request
@@ -121,8 +123,9 @@ class Runner(Hook):
         wanted = {key: r.fetches for key, r in requests.items() if r.fetches is not None}
         fetches = [self.fetches, *wanted.values()]
         if any(request.feed_dict or request.options for request in requests.values()):
+            self.feeds = _merge_feeds(requests.values())
             options, metadata = _merge_options(requests.values()), v1.RunMetadata()
-            results = self.session.run(fetches, _merge_feeds(requests.values()), options, metadata)
+            results = self.session.run(fetches, self.feeds, options, metadata)
         else:
             _, options, metadata = self._nothing
             results = self._fetcher.run(fetches) if wanted else [self._plain_step()]

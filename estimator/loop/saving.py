@@ -102,8 +102,9 @@ class Saving(Duty):
 def _spoilage() -> tf.Tensor:
     """2 if a trainable weight is NaN, 1 if one is infinite, else 0. It copies no variable."""
     sums = [tf.constant(0.0)]
-    for variable in v1.trainable_variables():
-        if variable.dtype.is_floating:
+    trainable = set(map(id, v1.trainable_variables()))
+    for variable in v1.global_variables():
+        if id(variable) in trainable and variable.dtype.is_floating:
             first = getattr(variable, "values", [variable])[0]
             with tf.device(first.device):
                 value = getattr(first, "read_value_no_copy", first.value)()

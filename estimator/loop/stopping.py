@@ -1,5 +1,7 @@
 """The built-in reasons for training to stop."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 from tensorflow.compat import v1
 
@@ -18,11 +20,17 @@ _FAIL_AFTER_IDLE_RUNS = 10_000
 
 
 class StepLimit(Duty):
-    """Stops at the last step."""
+    """Stops at the last step, which `set_limit(session)` puts into the state."""
 
-    def __init__(self, state: TrainingState, global_step: tf.Tensor) -> None:
+    def __init__(
+        self, state: TrainingState, global_step: tf.Tensor, set_limit: Callable[[v1.Session], None]
+    ) -> None:
         self._state = state
         self._global_step = global_step
+        self._set_limit = set_limit
+
+    def after_create_session(self, session: v1.Session, coord: object) -> None:
+        self._set_limit(session)
 
     def due(self) -> bool:
         # One step early, since a hook or another worker may have taken that step by now.

@@ -77,6 +77,10 @@ class TrainingLoop(Runner):
 
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
         super().after_create_session(session, coord)
+        self.state.step = session.run(self._step_now)
+
+    def _set_limit(self, session: v1.Session) -> None:
+        """Is called after the hooks given to `train`, which may restore or reset the step."""
         state = self.state
         state.step = session.run(self._step_now)
         if state.last_step is None and self._more_steps is not None:
@@ -105,7 +109,8 @@ class TrainingLoop(Runner):
         ordered = [*chief_hooks, self._summaries]
         if team.writes_summaries:
             ordered += self._summary_hooks()
-        ordered += [*input_hooks, *hooks, StepLimit(state, self._step_now), NanGuard(state)]
+        limit = StepLimit(state, self._step_now, self._set_limit)
+        ordered += [*input_hooks, *hooks, limit, NanGuard(state)]
         if config.log_step_count_steps:
             ordered.append(LossLog(state, config.log_step_count_steps))
         ordered += [*spec.training_hooks, StallGuard(state)]

@@ -156,7 +156,7 @@ class TPUEstimator(EstimatorV1):
         directory = self.model_dir if config.save_summary_steps and config.is_chief else None
         return SpeedHook(timer, self._batch_sizes[ModeKeys.TRAIN], directory)
 
-    def _export(self, *args: Any, **kwargs: Any) -> bytes:
+    def _export_all_saved_models(self, *args: Any, **kwargs: Any) -> bytes:
         if not self._export_to_cpu:
             error = NotImplementedError if self._export_to_tpu else ValueError
             raise error("Only graphs for CPUs and GPUs are exported. Pass `export_to_cpu=True`.")
@@ -165,7 +165,7 @@ class TPUEstimator(EstimatorV1):
                 "TPUs are not supported, so this export has no graph with the tag 'tpu'. Pass "
                 "`export_to_tpu=False` to silence this."
             )
-        return super()._export(*args, **kwargs)
+        return super()._export_all_saved_models(*args, **kwargs)
 
 
 def _require_params(name: str, fn: Callable[..., Any]) -> None:

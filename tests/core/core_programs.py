@@ -228,6 +228,38 @@ def step_advanced_elsewhere(directory):
 
 
 @suite.program()
+def step_set_by_a_hook(directory):
+    class SetStep(tf.estimator.SessionRunHook):
+        def __init__(self, step):
+            self.step = step
+
+        def begin(self):
+            self.assign = v1.assign(v1.train.get_global_step(), self.step)
+            self.after_run = lambda context, values: runs.append(self.step)
+
+        def after_create_session(self, session, coord):
+            session.run(self.assign)
+
+    runs, model = [], make(directory)
+    found = [models.variables(model.train(ones, [SetStep(20)], steps=2))]
+    found.append(models.variables(model.train(ones, [SetStep(0)], steps=3)))
+    for field in ("training_chief_hooks", "training_hooks"):
+        model_fn = summing_with(lambda spec, field=field: {field: [SetStep(30)]})
+        found.append(models.variables(make(f"{directory}/{field}", model_fn).train(ones, steps=3)))
+    return [found, runs]
+
+
+@suite.program()
+def trainable_variable_that_is_never_initialized(directory):
+    def model_fn(features, mode):
+        spec = summing(features, mode)
+        v1.get_variable("lazy", [], collections=["own"])
+        return spec
+
+    return models.variables(make(directory, model_fn).train(ones, steps=1))
+
+
+@suite.program()
 def function_forms(directory):
     seen = []
 
@@ -376,6 +408,9 @@ def subclassing(directory):
             v1.get_variable("extra", initializer=4.0)
             return super()._create_and_assert_global_step(graph)
 
+        def _export_all_saved_models(self, export_dir_base, input_receiver_fn_map, **options):
+            return [sorted(input_receiver_fn_map), options]
+
     original = v1.estimator.Estimator._assert_members_are_not_overridden
     v1.estimator.Estimator._assert_members_are_not_overridden = lambda self: None
     try:
@@ -387,6 +422,7 @@ def subclassing(directory):
     return [
         models.variables(model),
         spec.mode,
+        model.export_saved_model("unused", models.serving_input),
         model._model_dir == model._config.model_dir == directory,
         str(model._session_config),
         isinstance(model, tf.estimator.Estimator),

@@ -60,6 +60,18 @@ def test_evaluation_counts_the_batches_left_over(tmp_path, name, count):
     assert results["mean"] == results["loss"] == (count + 1) / 2
 
 
+def test_a_batch_left_over_gets_what_hooks_feed(tmp_path):
+    scales = []
+
+    def model_fn(features, mode):
+        scales.append(v1.placeholder_with_default(1000.0, []))
+        return tf.estimator.EstimatorSpec(mode, loss=scales[-1] * features[0])
+
+    model = make(tmp_path, model_fn, eval_distribute=STRATEGIES["mirrored"]())
+    hook = tf.estimator.FeedFnHook(lambda: dict.fromkeys(scales, 2.0))
+    assert model.evaluate(numbers(3), hooks=[hook])["loss"] == 4
+
+
 def test_sparse_batches_are_left_over_too(tmp_path):
     def model_fn(features, mode):
         return tf.estimator.EstimatorSpec(mode, loss=tf.sparse.reduce_sum(features["x"]))
