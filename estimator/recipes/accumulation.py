@@ -1,20 +1,21 @@
 """Gradient accumulation."""
 
+import functools
 from typing import Any
 
 import tensorflow as tf
 
 from .checks import check_count
 from .graphs import run_if
-from .pieces import Gradient, Piece, Update, scaled
+from .pieces import Gradient, Piece, Update, map_values, scaled, widened
 from .variables import copies, create_state
 
 
 class _DenseSum:
     def __init__(self, gradient: Gradient, variable: tf.Variable, **where: Any) -> None:
         name = f"{variable.op.name}/accumulated"
-        self._gradient = gradient
-        self._total = create_state(name, 0, gradient.dtype, shape=variable.shape, **where)
+        self._gradient = tf.cast(gradient, widened(gradient.dtype))
+        self._total = create_state(name, 0, self._gradient.dtype, shape=variable.shape, **where)
 
     def add(self) -> Any:
         return self._total.assign_add(self._gradient, read_value=False)
@@ -80,8 +81,11 @@ class _Accumulate(Piece):
 
         if update.mean:
             totals = [scaled(total, 1 / tf.maximum(seen, 1)) for total in totals]
-        variables = [variable for _, variable in update.gradients]
-        return update.then(cleared, due=due, gradients=list(zip(totals, variables, strict=True)))
+        gradients = [
+            (map_values(functools.partial(tf.cast, dtype=gradient.dtype), total), variable)
+            for total, (gradient, variable) in zip(totals, update.gradients, strict=True)
+        ]
+        return update.then(cleared, due=due, gradients=gradients)
 
 
 def accumulate(batches: int) -> Piece:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from .checks import check_graph_mode
 from .graphs import once
+from .variables import listing, name_of
 
 _Keys = tf.compat.v1.GraphKeys
 
@@ -21,7 +22,8 @@ def adversarial_loss(
 
     `inputs` is a floating-point tensor that `loss` was computed from, or a nest of them. `loss_fn`
     is called with variable reuse on. The update ops and regularization losses of that second pass
-    are dropped, so batch statistics follow the real inputs alone.
+    are dropped, so batch statistics follow the real inputs alone. Keras 3 has no update ops: its
+    statistics follow every call with `training=True`.
     """
     check_graph_mode("recipes.adversarial_loss")
     tensors = tf.nest.flatten(inputs)
@@ -44,11 +46,17 @@ def adversarial_loss(
     # Replicas share these collections, so they mark and cut them together.
     keys = _Keys.UPDATE_OPS, _Keys.REGULARIZATION_LOSSES
     lengths = once(lambda: {key: len(tf.compat.v1.get_collection(key)) for key in keys})
+    known = once(lambda: len(tf.compat.v1.trainable_variables()))
     scope = tf.compat.v1.get_variable_scope()
     with tf.compat.v1.variable_scope(scope, reuse=True, auxiliary_name_scope=False):
         result = loss_fn(tf.nest.pack_sequence_as(inputs, moved))
 
     def forget_second_pass() -> None:
+        if new := [name_of(variable) for variable in tf.compat.v1.trainable_variables()[known:]]:
+            raise ValueError(
+                f"loss_fn created {listing(new)}, so it is not the model that gave the loss. "
+                "Create Keras layers outside loss_fn, and only call them in it."
+            )
         for key, length in lengths.items():
             del tf.compat.v1.get_collection_ref(key)[length:]
 

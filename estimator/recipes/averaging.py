@@ -1,6 +1,8 @@
 """A moving average of the weights."""
 
+import functools
 import math
+from collections.abc import Set
 from typing import Any
 
 import tensorflow as tf
@@ -12,7 +14,16 @@ from .checks import check_between, check_graph_mode
 from .graphs import run_if
 from .pieces import Piece, Update
 from .saving import RenamingSaver, Scaffold, with_saver
-from .variables import Patterns, as_patterns, copies, create_slot, matching, name_of
+from .variables import (
+    Patterns,
+    as_patterns,
+    by_name,
+    copies,
+    create_slot,
+    listing,
+    matching,
+    name_of,
+)
 
 _SUFFIX = "ExponentialMovingAverage"  # TensorFlow's name, so its averages carry over both ways.
 
@@ -43,24 +54,34 @@ class MovingAverage(Piece):
     def scaffold(self, scaffold: Scaffold | None = None) -> Scaffold:
         """A scaffold, or an addition to one, that restores the averages in place of the weights.
 
-        It is for evaluation, prediction and export. Call it once the model is built.
+        It is for evaluation, prediction and export. Call it once the model is built. `scaffold` may
+        be that of `partial_checkpoints`.
         """
         check_graph_mode("MovingAverage.scaffold")
-        if any(name_of(v).endswith(f"/{_SUFFIX}") for v in tf.compat.v1.global_variables()):
+        names = by_name(tf.compat.v1.global_variables())
+        if any(name.endswith(f"/{_SUFFIX}") for name in names):
             raise ValueError(
                 "MovingAverage.scaffold was called in a graph that keeps the averages, where it "
                 "would save the weights over them. Use it in the modes other than training."
             )
-        averaged = {name_of(variable) for variable in self._variables()}
-        saver = _AveragesSaver(lambda name: f"{name}/{_SUFFIX}" if name in averaged else name)
-        return with_saver(self.name, scaffold, saver)
+        excluded, partial = matching(self._exclude, names, self.name), scaffold and scaffold.saver
+        if type(partial) is not RenamingSaver:
+            return with_saver(self.name, scaffold, _AveragesSaver(excluded, set()))
+        left_out = {name for name in names if not partial.rename(name)}
+        return Scaffold(saver=_AveragesSaver(excluded, left_out), copy_from_scaffold=scaffold)
 
     def apply(self, update: Update) -> Update:
         if update.gradients:
             raise ValueError("MovingAverage follows the new weights. Put it after the optimizers.")
+        variables = self._variables()
+        if narrow := [name_of(variable) for variable in variables if variable.dtype.size < 4]:
+            raise ValueError(
+                f"MovingAverage cannot follow {listing(narrow)}: half precision rounds its small "
+                "steps away. Keep the weights in float32 and cast them for use, or exclude them."
+            )
         # An average is NaN until it takes the value that the weight has after any restore, warm
         # start or fine-tuning. The table initializers are what a session runs at that point.
-        pairs = [(create_slot(v, _SUFFIX, math.nan), copies(v)[0]) for v in self._variables()]
+        pairs = [(create_slot(v, _SUFFIX, math.nan), copies(v)[0]) for v in variables]
         for average, weight in pairs:
             with tf.device(average.device):
                 start = _start(average, weight)
@@ -88,21 +109,38 @@ class MovingAverage(Piece):
 
 
 class _AveragesSaver(RenamingSaver):
+    """Restores whichever averages a checkpoint has, which the graph alone cannot tell.
+
+    A run may gain its average late, and a model may be trainable only while it trains.
+    """
+
+    def __init__(self, excluded: set[str], left_out: set[str]) -> None:
+        self._as_they_are, self._left_out = excluded | left_out, left_out
+        self._expected = by_name(tf.compat.v1.trainable_variables()).keys() - self._as_they_are
+        self._readers: dict[frozenset[str], RenamingSaver] = {}
+        super().__init__(functools.partial(self._key, self._expected))
+
+    def _key(self, averaged: Set[str], name: str) -> str | None:
+        if name in self._left_out:
+            return None
+        return f"{name}/{_SUFFIX}" if name in averaged else name
+
     def restore(self, sess: tf.compat.v1.Session, save_path: str) -> None:
-        # An evaluator must outlive the last checkpoint from before the run gained an average.
         stored = health.open_reader(as_text(save_path)).get_variable_to_shape_map()
-        if any(name.endswith(f"/{_SUFFIX}") for name in stored):
-            super().restore(sess, save_path)
-            return
-        tf.get_logger().warning(
-            "%s has no moving averages, so its weights are used as they are. Training keeps "
-            "averages once the MovingAverage is among the pieces of recipes.minimize.",
-            save_path,
-        )
-        with reopened(sess.graph):
-            plain = RenamingSaver(lambda name: name)
-            plain.build()
-        plain.restore(sess, save_path)
+        owners = (name.rpartition("/")[0] for name in stored if name.endswith(f"/{_SUFFIX}"))
+        averaged = frozenset(owners) - self._as_they_are
+        if lacking := sorted(self._expected - averaged):
+            tf.get_logger().warning(
+                "%s has no moving averages of %s, so those weights are used as they are. Training "
+                "keeps averages once the MovingAverage is among the pieces of recipes.minimize.",
+                save_path,
+                listing(lacking),
+            )
+        if averaged not in self._readers:
+            with reopened(sess.graph):
+                self._readers[averaged] = RenamingSaver(functools.partial(self._key, averaged))
+                self._readers[averaged].build()
+        self._readers[averaged].restore(sess, save_path)
 
 
 def _start(average: tf.Variable, weight: tf.Variable) -> tf.Operation:

@@ -1,5 +1,6 @@
 """Keeping copies of the best checkpoints."""
 
+import contextlib
 import json
 import math
 import os
@@ -55,9 +56,10 @@ class BestCheckpoints:
         kept = self._read()
         number = 1 + max(self._copies().values(), default=0)
         new = {"checkpoint": f"copy-{number}/{os.path.basename(source)}", "score": float(score)}
-        distinct: dict[str, dict[str, Any]] = {}
+        distinct: dict[tuple[str, bytes], dict[str, Any]] = {}
         for entry in sorted([*kept, new], key=lambda entry: entry["score"], reverse=self._higher):
-            distinct.setdefault(os.path.basename(entry["checkpoint"]), entry)
+            prefix = source if entry is new else self._path(entry["checkpoint"])
+            distinct.setdefault(_identity(prefix), entry)
         best = list(distinct.values())[: self._keep]
 
         # Until the scores are replaced, a new copy is a leftover; after that, a beaten one is.
@@ -104,6 +106,13 @@ class BestCheckpoints:
                 "Use another folder for another kind of score."
             )
         return [entry for entry in entries if files.exists(self._path(entry["checkpoint"]))]
+
+
+def _identity(prefix: str) -> tuple[str, bytes]:
+    """A name may be reused for other weights. The index holds their checksums."""
+    with contextlib.suppress(tf.errors.NotFoundError), gfile.GFile(f"{prefix}.index", "rb") as file:
+        return os.path.basename(prefix), file.read()
+    return prefix, b""  # It is gone, which matters only if it must be copied.
 
 
 def _copy(source: str, target: str) -> None:

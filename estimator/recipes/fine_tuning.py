@@ -92,17 +92,25 @@ def fine_tune(
 
 
 def _model_variables() -> dict[str, list[tf.Variable]]:
-    """The trainable variables, and the others that are neither scalars nor named after one."""
-    trainable = by_name(v1.trainable_variables())
+    """The trainable variables, and the others that are neither scalars nor an optimizer's."""
+    trainable, everything = by_name(v1.trainable_variables()), by_name(v1.global_variables())
 
-    def is_slot(name: str) -> bool:  # As `w/Adam` and `training/Adam/w/m` are slots of `w`.
+    def is_slot(name: str) -> bool:
         words = name.split("/")
+        if words[-1] in ("moving_mean", "moving_variance", "quantization_range"):
+            return False
+        # Keras 3 keeps `adam/w_momentum` beside `adam/iteration`, and Keras 2 has `Adam/m/w`.
+        if len(words) > 1 and "/".join([*words[:-1], "iteration"]) in everything:
+            return True
+        if "iteration" in everything and "/".join(words[2:]) in trainable:
+            return True
+        # Older optimizers have `w/Adam` and `training/Adam/w/m`.
         spans = (words[start:end] for end in range(len(words)) for start in range(end))
         return any("/".join(span) in trainable for span in spans)
 
     return {
         name: parts
-        for name, parts in by_name(v1.global_variables()).items()
+        for name, parts in everything.items()
         if name in trainable or not (parts[0].shape.rank == 0 or is_slot(name))
     }
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from .._tf import recipes as private
+from .._tf.keras import copies as inner_variables
 from .graphs import group, run_if
 from .variables import Patterns, as_patterns, listing, matching, name_of
 
@@ -24,6 +25,7 @@ class Update:
     loss_scale: tf.Variable | None = None
     due: tf.Tensor | None = None  # Whether this run changes the weights. None is always.
     work: tuple[tf.Operation, ...] = ()  # All that the run must do so far.
+    optimizers: tuple[Any, ...] = ()  # Those that have had their gradients.
 
     def then(self, *work: Any, **changes: Any) -> "Update":
         return dataclasses.replace(self, work=(*self.work, group(work)), **changes)
@@ -60,6 +62,11 @@ def apply_all(pieces: Sequence[Piece], update: Update) -> Update:
                 f"No gradients are left for {piece.name}: pieces act in order, and an optimizer "
                 "uses up the gradients that reach it. Move it before the optimizer, or remove it."
             )
+        if piece.needs_gradients and piece.whole_step and update.optimizers:
+            raise ValueError(
+                f"{piece.name} decides whether a run updates the weights, but comes after "
+                f"{type(update.optimizers[0]).__name__} has. Move it before every optimizer."
+            )
         update = piece.apply(update)
     return update
 
@@ -75,10 +82,14 @@ def values_of(gradient: Gradient) -> tf.Tensor:
     return gradient.values if isinstance(gradient, tf.IndexedSlices) else gradient
 
 
+def widened(dtype: tf.DType) -> tf.DType:
+    """Half precision could hold neither a long sum, nor a loss scale, nor its inverse."""
+    return tf.float64 if dtype == tf.float64 else tf.float32
+
+
 def scaled(gradient: Gradient, factor: Any) -> Gradient:
     def scale(values: tf.Tensor) -> tf.Tensor:
-        # Half precision could hold neither a loss scale nor its inverse.
-        wide = tf.float64 if values.dtype == tf.float64 else tf.float32
+        wide = widened(values.dtype)
         product = tf.cast(values, wide) * tf.cast(tf.convert_to_tensor(factor, None, wide), wide)
         return tf.cast(product, values.dtype)
 
@@ -98,10 +109,21 @@ class _Optimize(Piece):
                 "Expected a piece such as clip_by_global_norm(1.0), or an instance of a "
                 f"tf.compat.v1.train or tf_keras.optimizers.legacy optimizer. Got {optimizer!r}."
             )
-        self.name = type(optimizer).__name__
+        self.name, base = type(optimizer).__name__, tf.compat.v1.train.Optimizer
+        own = getattr(type(optimizer), "compute_gradients", base.compute_gradients)
+        if own is not base.compute_gradients or hasattr(optimizer, "get_scaled_loss"):
+            raise TypeError(
+                f"{self.name} computes gradients in a way of its own, which minimize would bypass. "
+                "Pass a plain optimizer, after pieces such as dynamic_loss_scale()."
+            )
         self._optimizer = optimizer
 
     def apply(self, update: Update) -> Update:
+        if any(used is self._optimizer for used in update.optimizers):
+            raise ValueError(
+                f"One {self.name} is given twice, so it would count two steps for each update. "
+                "Create one for each group of variables."
+            )
         old = [name_of(v) for _, v in update.gradients if v.op.type == "VariableV2"]
         if old and update.due is not None and tf.compat.v1.control_flow_v2_enabled():
             raise ValueError(
@@ -114,12 +136,16 @@ class _Optimize(Piece):
         listed = len(train_ops)
         applied = run_if(update.due, lambda: self._step(update.gradients))
         del train_ops[listed:]
+        # Under a strategy a Keras optimizer lists each slot's copies too, which no saver accepts.
+        saved = tf.compat.v1.get_collection_ref(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
+        inner = {id(copy) for v in saved for copy in inner_variables(v) if copy is not v}
+        saved[:] = [variable for variable in saved if id(variable) not in inner]
         if getattr(self._optimizer, "iterations", None) is tf.compat.v1.train.get_global_step():
             raise ValueError(
                 f"{self.name}.iterations is the global step, which would advance twice. "
                 "Remove that assignment: recipes.minimize advances the global step itself."
             )
-        return update.then(applied, gradients=[])
+        return update.then(applied, gradients=[], optimizers=(*update.optimizers, self._optimizer))
 
     def _step(self, gradients: Gradients) -> Any:
         strategy, optimizer = tf.distribute.get_strategy(), self._optimizer

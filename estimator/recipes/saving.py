@@ -55,7 +55,10 @@ class RenamingSaver(tf.compat.v1.train.Saver):
 
 def with_saver(asker: str, scaffold: Scaffold | None, saver: RenamingSaver) -> Scaffold:
     if scaffold is not None and scaffold.saver is not None:
-        raise ValueError(f"{asker} makes a saver, but the scaffold given has one. Use only one.")
+        raise ValueError(
+            f"{asker} makes a saver, but the scaffold given has one. Use only one; the exception "
+            "is average.scaffold(partial_checkpoints(...)), in that order."
+        )
     return Scaffold(saver=saver, copy_from_scaffold=scaffold)
 
 

@@ -8,11 +8,22 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from .._tf import recipes as private
+from .._tf.keras import stored
 from .checks import check_graph_mode
-from .graphs import group, once, run_if
+from .graphs import ancestors, group, once, run_if
 from .loss_scaling import create_scale
 from .penalties import build_deferred, missing_penalty
-from .pieces import Gradient, Gradients, Piece, Update, apply_all, as_pieces, map_values, scaled
+from .pieces import (
+    Gradient,
+    Gradients,
+    Piece,
+    Update,
+    apply_all,
+    as_pieces,
+    map_values,
+    scaled,
+    widened,
+)
 from .variables import copies, listing, name_of
 
 
@@ -31,7 +42,8 @@ def minimize(
     Regularization losses that `loss` lacks are added, once. The global step counts updates.
 
     Args:
-        loss: This replica's scalar loss, not divided by the number of replicas.
+        loss: This replica's scalar loss, not divided by the number of replicas. If it holds
+            the mean of a Keras 3 loss object, which is divided, all its terms must be.
         *pieces: Pieces, optimizers, and lists of those. Every gradient must reach an optimizer.
         var_list: The variables to train; by default all trainable ones.
         reduction: Whether `loss` is a mean or a sum over its batch. As for a v1 optimizer, the
@@ -43,13 +55,16 @@ def minimize(
     stages = as_pieces(pieces)
     if reduction not in (None, "mean", "sum"):
         raise ValueError(f"reduction must be 'mean', 'sum' or None. Got {reduction!r}.")
-    mean = reduction == "mean" if reduction else not private.last_loss_was_summed()
-    loss = _as_scalar(loss)
+    loss, replicas = _as_scalar(loss), tf.distribute.get_strategy().num_replicas_in_sync
+    divided = reduction != "sum" and private.has_keras_3_mean(ancestors([loss]))
+    mean = divided or (reduction == "mean" if reduction else not private.last_loss_was_summed())
+    if divided:
+        loss *= replicas
 
     # Replicas differentiate on their own, since the gradient of an all-reduce needs them.
     prepare = functools.partial(_prepare, pieces=stages, var_list=var_list, mean=mean)
     variables, penalty, scale = once(prepare, loss, build_deferred())
-    objective = loss / tf.distribute.get_strategy().num_replicas_in_sync if mean else loss
+    objective = loss / replicas if mean else loss
     if penalty is not None:
         objective += penalty
     if scale is not None:
@@ -60,7 +75,7 @@ def minimize(
         gradients = [None if g is None else scaled(g, 1 / factor) for g in gradients]
 
     def finish(losses: Any, gradients: list[Any]) -> tf.Operation:
-        private.declare_loss(mean=mean)
+        private.declare_loss(mean=mean and not divided)
         keys = tf.compat.v1.GraphKeys
         updates = tf.compat.v1.get_collection(keys.UPDATE_OPS) if update_ops is None else update_ops
         reduced = _reduce(gradients, variables)
@@ -90,7 +105,7 @@ def _as_scalar(loss: Any) -> tf.Tensor:
         raise TypeError(f"loss must be a floating-point tensor. Got {loss!r}.")
     if loss.shape.num_elements() != 1 and loss.shape.rank is not None:
         raise ValueError(f"loss must be a scalar. Got shape {loss.shape}; use tf.reduce_mean.")
-    return tf.cast(tf.reshape(loss, []), tf.float64 if loss.dtype == tf.float64 else tf.float32)
+    return tf.cast(tf.reshape(loss, []), widened(loss.dtype))
 
 
 def _prepare(
@@ -104,7 +119,9 @@ def _prepare(
     tf.compat.v1.train.get_or_create_global_step()
     given = tf.compat.v1.trainable_variables() if var_list is None else tf.nest.flatten(var_list)
     # A partitioned variable, which is no `tf.Variable`, iterates over its partitions.
-    parts = [part for v in given for part in ([v] if isinstance(v, tf.Variable) else v)]
+    parts = [
+        part for v in map(stored, given) for part in ([v] if isinstance(v, tf.Variable) else v)
+    ]
     everything = list({id(part): part for part in parts}.values())
     kept = [{id(v) for v in piece.select(everything)} for piece in pieces]
     variables = [v for v in everything if all(id(v) in ids for ids in kept)]

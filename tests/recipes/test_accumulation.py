@@ -91,6 +91,19 @@ def test_partitioned_tables():
         close([loop["table/part_0"][:, 0], loop["table/part_1"][:, 0]], [[-2, 0], [-2, -1]])
 
 
+def test_half_precision_weights_get_a_float32_sum_and_no_average():
+    def model(rows, *last):
+        w = tf.cast(weights(dtype=tf.bfloat16), tf.float32)
+        return recipes.minimize(tf.reduce_sum(rows * w), recipes.accumulate(4), SGD(1.0), last)
+
+    with Loop(model) as loop:
+        for gradient in 256, 1, 1, -256:  # In bfloat16, 256 + 1 is 256.
+            loop.run([[gradient, 0]])
+        assert loop["w"][0] == -0.5
+    with pytest.raises(ValueError, match="cannot follow w: half precision"):
+        Loop(lambda rows: model(rows, recipes.MovingAverage(0.999)))
+
+
 def test_reference_variables_need_the_old_control_flow():
     def model(rows):
         loss = linear_loss(rows, use_resource=False) + lookup_loss(rows, use_resource=False)

@@ -45,6 +45,14 @@ def test_a_checkpoint_has_one_place_and_a_nan_has_none(model, tmp_path, warnings
     assert any("whose score is nan" in message for message in warnings_logged)
 
 
+def test_other_weights_under_one_name_have_places_of_their_own(tmp_path):
+    best = recipes.BestCheckpoints(tmp_path / "best", keep=2, higher_is_better=True)
+    for value in 1.0, 3.0, 2.0:
+        best.offer(tf.train.Checkpoint(w=tf.Variable(value)).write(tmp_path / "latest"), value)
+    key = "w/.ATTRIBUTES/VARIABLE_VALUE"
+    assert [tf.train.load_variable(path, key) for path, _ in best.ranking()] == [3, 2]
+
+
 @pytest.mark.parametrize("failing", ["copy", "rename"])
 def test_a_failure_midway_loses_nothing(model, tmp_path, failing):
     offer(tmp_path, model, 1, 1)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras
 
 from estimator import recipes
 from tests import models
@@ -56,6 +57,21 @@ def test_an_estimator_evaluates_predicts_and_exports_from_the_average(tmp_path, 
     close(model.evaluate(models.ones, steps=1)["loss"], -5)  # Half of (0 + 4) / 2, and half of 8.
     close(next(model.predict(models.ones))["y"], [5])
     close(served(model, tmp_path), [[5]])
+
+
+def test_averages_serve_a_model_that_is_partly_saved_and_trainable_only_in_training(tmp_path):
+    def model_fn(features, mode):
+        average, training = recipes.MovingAverage(0.5), mode == "train"
+        y = features * weights("w", 0.0, trainable=training) * weights("big", 2.0, trainable=False)
+        loss = -tf.reduce_mean(y)
+        train_op = recipes.minimize(loss, SGD(2.0), average) if training else None
+        partial = recipes.partial_checkpoints(exclude="big")
+        scaffold = partial if training else average.scaffold(partial)
+        return tf.estimator.EstimatorSpec(mode, {"y": y}, loss, train_op, scaffold=scaffold)
+
+    model = make(tmp_path, model_fn).train(models.ones, steps=2)
+    close(model.evaluate(models.ones, steps=1)["loss"], -2 * 5)  # The weight itself is 8.
+    close(served(model, tmp_path), [[2 * 5]])
 
 
 def test_a_run_that_gains_recipes_resumes(tmp_path, warnings_logged):
@@ -147,6 +163,35 @@ def test_keras_3_layers_train_and_keep_their_statistics(tmp_path, strategy):
 
     model = make(tmp_path, model_fn, strategy).train(models.ones, steps=1)
     close([model.get_variable_value(f"norm/{n}") for n in ("beta", "moving_mean")], [[-1], [0.75]])
+
+
+@pytest.mark.parametrize(("strategy", "reduction"), [("plain", None), ("mirrored", "mean")])
+def test_a_keras_3_loss_is_a_mean_over_replicas_and_micro_batches(tmp_path, strategy, reduction):
+    def model_fn(features, mode):
+        dense = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros", name="d")
+        loss = tf.keras.losses.MeanSquaredError()(features, dense(features))
+        pieces = recipes.accumulate(2), SGD(1.0)
+        train_op = recipes.minimize(loss, pieces, var_list=dense.weights, reduction=reduction)
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
+
+    model = make(tmp_path, model_fn, strategy).train(models.ones, steps=1)
+    close(model.get_variable_value("d/kernel"), [[2]])  # The loss is (kernel - 1) ** 2.
+    values = [value for event in models.events(tmp_path) for value in event.summary.value]
+    assert {value.simple_value for value in values if value.tag == "loss"} == {1}
+
+
+@pytest.mark.parametrize("keras", [tf.keras, tf_keras], ids=["3", "2"])
+def test_fine_tuning_starts_a_keras_optimizer_afresh(tmp_path, keras):
+    def model_fn(features, mode, params):
+        w, optimizer = weights("w", [0.0]), keras.optimizers.SGD(1.0, momentum=0.5)
+        optimizer.iterations = v1.train.get_global_step()
+        train_op = optimizer.apply_gradients([(tf.ones([1]), w)])
+        scaffold = recipes.fine_tune(params["source"]) if params else None
+        return tf.estimator.EstimatorSpec(mode, None, w[0], train_op, scaffold=scaffold)
+
+    old = make(tmp_path / "old", model_fn).train(models.ones, steps=1)
+    new = tf.estimator.Estimator(model_fn, tmp_path / "new", params={"source": old.model_dir})
+    close(new.train(models.ones, steps=1).get_variable_value("w"), [-2])
 
 
 @pytest.mark.parametrize("jit_compile", [False, True])

@@ -112,6 +112,17 @@ def test_optimizers_with_an_apply_gradients_of_their_own(strategy, optimizer):
         assert loop["global_step"] == 1
 
 
+@pytest.mark.parametrize(("before", "after"), [("central", "plain"), ("plain", "mirrored")])
+def test_a_keras_optimizer_saves_each_slot_once(tmp_path, before, after):
+    def model(rows):
+        return linear(tf_keras.optimizers.legacy.SGD(1.0, momentum=0.5))(rows)
+
+    for strategy, total in (before, 1), (after, 2.5):
+        with Loop(model, strategy, tmp_path) as loop:
+            loop.run(ROWS)
+            close(loop["w"], [-3 * total, -4 * total])
+
+
 def half_square(tensor):
     return tf.reduce_sum(tf.square(tensor)) / 2
 
@@ -238,6 +249,32 @@ def test_norm_summaries_show_the_latest_whole_update(strategy):
         )
 
 
+class Private(SGD):
+    def compute_gradients(self, *arguments, **options):
+        return [(tf.sign(g), v) for g, v in super().compute_gradients(*arguments, **options)]
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        (lambda first: [recipes.dynamic_loss_scale(), SGD(1)], "before every optimizer"),
+        (lambda first: [recipes.accumulate(2), SGD(1)], "before every optimizer"),
+        (lambda first: [first], "AdamOptimizer is given twice"),
+    ],
+)
+def test_mistakes_after_the_first_group_are_named(rest, message):
+    def model(rows):
+        first, loss = v1.train.AdamOptimizer(), linear_loss(rows, "a") + linear_loss(rows)
+        return recipes.minimize(loss, recipes.for_variables("a", first), rest(first))
+
+    with pytest.raises(ValueError, match=message):
+        Loop(model)
+
+
+def keras_with_a_loss_scale():
+    return [tf_keras.mixed_precision.LossScaleOptimizer(tf_keras.optimizers.legacy.SGD())]
+
+
 def keras_on_the_global_step():
     optimizer = tf_keras.optimizers.legacy.SGD()
     optimizer.iterations = v1.train.get_global_step()
@@ -265,6 +302,8 @@ def keras_on_the_global_step():
         (lambda: [tf.keras.optimizers.SGD()], TypeError, "optimizers.legacy"),
         (lambda: [tf_keras.optimizers.SGD()], TypeError, "optimizers.legacy"),
         (lambda: [v1.train.SyncReplicasOptimizer(SGD(1), 2)], TypeError, "own minimize"),
+        (lambda: [Private(1)], TypeError, "would bypass"),
+        (keras_with_a_loss_scale, TypeError, "would bypass"),
         (keras_on_the_global_step, ValueError, "advance twice"),
     ],
 )

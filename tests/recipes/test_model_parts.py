@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras
 from tf_keras.api._v1.keras.__internal__.legacy import layers
 
 from estimator import recipes
@@ -62,6 +63,15 @@ def test_inputs_without_a_gradient_are_refused(inputs, error, message):
         Loop(lambda x: recipes.adversarial_loss(linear_loss(x), inputs(x), linear_loss, epsilon=1))
 
 
+@on_one_or_two
+def test_a_second_pass_through_new_layers_is_refused(strategy):
+    def loss_fn(inputs):
+        return tf.reduce_mean(tf_keras.layers.Dense(1)(inputs))
+
+    with pytest.raises(ValueError, match=r"loss_fn created dense.*/kernel"):
+        Loop(lambda x: recipes.adversarial_loss(loss_fn(x), x, loss_fn, epsilon=1), strategy)
+
+
 @on_every_strategy
 def test_chosen_weights_are_rounded_from_the_given_step_on(strategy):
     def model(rows):
@@ -107,6 +117,14 @@ def test_a_checkpoint_from_before_quantization_is_not_rounded_to_zero(tmp_path):
         loop.run([[1, 1]])
     with Loop(activations(False), directory=tmp_path) as loop:
         close(loop.raw.run(loop.first["rounded"], loop.feed([[2.9, 50]])), [[2.9, 50]])
+
+
+def test_a_mirrored_run_that_gains_quantization_resumes(tmp_path):
+    with Loop(lambda rows: recipes.minimize(linear_loss(rows), SGD(1)), directory=tmp_path) as loop:
+        loop.run([[1, 1]])
+    with Loop(activations(True), "mirrored", tmp_path) as loop:
+        loop.run([[0, 1], [2, 3]])
+        close([loop["hidden/quantization_range"], loop["w"]], [[0, 3], [-2, -3]])
 
 
 def test_mistakes_in_quantization_are_named():

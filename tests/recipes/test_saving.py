@@ -40,8 +40,8 @@ def test_variables_left_out_are_initialized_on_restore(tmp_path, strategy, optio
 
 
 def test_batch_statistics_are_fine_tuned_saved_and_restored_on_every_replica(tmp_path):
-    def model(rows):
-        hidden = layers.BatchNormalization(momentum=0.5, name="norm")(rows, training=True)
+    def model(rows):  # The statistics are named like slots of `w`.
+        hidden = layers.BatchNormalization(momentum=0.5, name="w/norm")(rows, training=True)
         train_op = recipes.minimize(linear_loss(hidden), SGD(1.0))
         return {"train_op": train_op, "scaffold": recipes.partial_checkpoints()}
 
@@ -52,7 +52,7 @@ def test_batch_statistics_are_fine_tuned_saved_and_restored_on_every_replica(tmp
         loop.run([[2, 4], [6, 8]])
     for restored in Loop(model, "mirrored", tmp_path), Loop(tuned, "mirrored"):
         with restored:
-            close(restored["norm/moving_mean"], [2, 3])
+            close(restored["w/norm/moving_mean"], [2, 3])
 
 
 def test_mistakes_in_a_scaffold_are_named():
