@@ -65,7 +65,8 @@ class SequentialHeadWrapper(Head):
         return self._static_head.loss_reduction
 
     def predictions(self, logits: Any, keys: Sequence[str] | None = None) -> Tensors:
-        return self._static_head.predictions(logits, keys)
+        head = self._static_head
+        return head.predictions(logits) if keys is None else head.predictions(logits, keys)
 
     def metrics(self, regularization_losses: Losses = None) -> dict[str, Any]:
         return self._static_head.metrics(regularization_losses)

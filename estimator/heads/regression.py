@@ -37,6 +37,9 @@ class RegressionHead(SingleHead):
         super().__init__(label_dimension, weight_column, loss_reduction, loss_fn, name)
         self._inverse_link_fn = inverse_link_fn
 
+    def predictions(self, logits: Any) -> Tensors:  # type: ignore[override]
+        return super().predictions(logits)  # This head has never taken `keys`.
+
     def _labels(self, labels: Any, logits: tf.Tensor) -> tf.Tensor:
         return tf.cast(checks.checked_labels(labels, logits, self.logits_dimension), tf.float32)
 
