@@ -79,8 +79,14 @@ def _is_ours(value: object) -> bool:
     return value.__module__.startswith("tf_estimator_next")
 
 
+def _is_tensorflows(value: object) -> bool:
+    return (value.__module__ or "").startswith("tensorflow.")
+
+
 def _call(name: str, value: object) -> str:
     function = constructor(value)
+    if function and _is_tensorflows(function):  # Its parameters change with the release.
+        return f"`{name}(...)`"
     return f"`{name}({', '.join(parameters(function))})`" if function else f"`{name}`"
 
 
@@ -90,13 +96,14 @@ def _summary(value: object) -> str:
 
 def _members(cls: type, listed: set[object]) -> Iterator[str]:
     """What `cls` offers beyond its bases that have an entry of their own."""
-    bases = [base for base in cls.__mro__[1:] if base in listed]
+    bases = [base for base in cls.__mro__[1:] if base in listed or _is_tensorflows(base)]
     inherited = {name for base in [*bases, tuple, Exception] for name in dir(base)}
     names = [n for n in dir(cls) if n[0] != "_" and n not in inherited]
-    names = [name for name in names if name not in getattr(cls, "_fields", ())]
+    names = [n for n in names if hasattr(cls, n) and n not in getattr(cls, "_fields", ())]
     methods = [name for name in names if inspect.isroutine(getattr(cls, name))]
     if bases:
-        yield f"Subclass of `{bases[0].__name__}`."
+        base = bases[0].__name__
+        yield f"Subclass of `{'v1.' * base.endswith('V1')}{base.removesuffix('V1')}`."
     yield from (_call(name, getattr(cls, name)) for name in methods)
     if attributes := [f"`{name}`" for name in names if name not in methods]:
         yield f"Attributes: {', '.join(attributes)}"
@@ -137,12 +144,12 @@ def reference() -> str:
     recipes = resolve("subpackages", "recipes")
     sections["estimator"] = {"install": namespace("package").install}
     sections["estimator.recipes"] = {n: getattr(recipes, n) for n in sorted(recipes.__all__)}
-    listed = {value for objects in sections.values() for value in objects.values()}
     v2, v1 = sections["tf.estimator"], sections["tf.compat.v1.estimator"]
     own = {name: value for name, value in v1.items() if v2.get(name) is not value}
     sections["tf.compat.v1.estimator"] = own
-    lines = [INTRODUCTION]
+    lines, listed = [INTRODUCTION], set()
     for title, objects in sections.items():
+        listed.update(objects.values())
         heading, *rest = _section(title, objects, listed)
         if objects is own:
             absent = " and ".join(f"`{name}`" for name in v2 if name not in v1)
