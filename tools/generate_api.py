@@ -99,7 +99,8 @@ def _members(cls: type, listed: set[object]) -> Iterator[str]:
     bases = [base for base in cls.__mro__[1:] if base in listed or _is_tensorflows(base)]
     inherited = {name for base in [*bases, tuple, Exception] for name in dir(base)}
     names = [n for n in dir(cls) if n[0] != "_" and n not in inherited]
-    names = [n for n in names if hasattr(cls, n) and n not in getattr(cls, "_fields", ())]
+    hidden = {*getattr(cls, "_fields", ()), *["export_savedmodel"] * (cls.__name__ == "Estimator")}
+    names = [name for name in names if name not in hidden]
     methods = [name for name in names if inspect.isroutine(getattr(cls, name))]
     if bases:
         base = bases[0].__name__
