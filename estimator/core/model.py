@@ -42,7 +42,7 @@ class Model:
         self._model_fn = model_fn
         self._params = copy.deepcopy(params or {})
         self._warm_start_settings = warm_start.as_settings(warm_start_from)
-        self._config = _completed(config, model_dir)
+        self._config = completed(config, model_dir)
         self._model_dir = self._config.model_dir
         self._session_config = self._config.session_config
         self._train_distribution = self._config.train_distribute
@@ -155,7 +155,7 @@ def _check_model_fn(model_fn: Any, params: Any) -> None:
         raise ValueError("`params` were given, but model_fn has no `params` argument. Add it.")
 
 
-def _completed(config: RunConfig | None, model_dir: PathLike | None) -> RunConfig:
+def completed(config: RunConfig | None, model_dir: PathLike | None) -> RunConfig:
     """`config`, with a folder and a session configuration."""
     config = RunConfig() if config is None else config
     if not isinstance(config, RunConfig):

@@ -68,7 +68,10 @@ class Namespace(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._entries:
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+            message = f"module {self.__name__!r} has no attribute {name!r}"
+            if self._key.startswith("old."):
+                message += ". Of 2.15's internal names, it has only: " + ", ".join(self._entries)
+            raise AttributeError(message)
         return resolve(*self._entries[name])
 
     def _child(self, name: str) -> "Namespace | None":

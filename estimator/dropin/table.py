@@ -89,6 +89,7 @@ _OLD: dict[str, Row] = {
         "v1": "Estimator",
         "v2": "EstimatorV2=Estimator ModeKeys VocabInfo WarmStartSettings",
         ".checkpoints.choice": "_load_global_step_from_checkpoint_dir=saved_step",
+        ".core.model": "maybe_overwrite_model_dir_and_session_config=completed",
     },
     "estimator_lib": {
         "v1": f"""Estimator EstimatorSpec ModeKeys RunConfig {_CORE} {_CANNED} {_HEADS}

@@ -135,6 +135,16 @@ def test_estimator_training_sees_no_cluster_in_a_local_config(tmp_path):
     assert estimator_training.train_and_evaluate is not tf.estimator.train_and_evaluate
 
 
+def test_a_config_can_be_completed_before_its_estimator_exists(tmp_path):
+    from tensorflow_estimator.python.estimator import estimator as old
+
+    config = old.maybe_overwrite_model_dir_and_session_config(None, str(tmp_path))
+    assert config.model_dir == str(tmp_path)
+    assert config.session_config.allow_soft_placement
+    with pytest.raises(AttributeError, match=r"'_absent'.*internal names.*EstimatorV2"):
+        _ = old._absent
+
+
 def test_estimator_export_returns_what_it_decorates():
     from tensorflow_estimator.python.estimator.estimator_export import estimator_export
 
