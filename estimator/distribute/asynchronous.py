@@ -1,7 +1,8 @@
 """The parts of the chief, a worker and a parameter server, such that all end with training.
 
-On the board, a worker's heartbeat is its name, it posts "done <name>" when it has left its
-session, and the chief posts "stop" when it wants no more steps.
+On the board, a task's heartbeat is "<phase> <name>". The phases are "working", "ending" (a worker
+takes no more steps, but its hooks may use the variables), "idle" and "done". The chief posts
+"ready" once the variables have values, "stop" when it wants no more steps, and "over" at the end.
 """
 
 import contextlib
@@ -31,6 +32,9 @@ log = tf.get_logger()
 
 Train = Callable[[Sequence[Hook]], None]
 
+_PHASES = ("working", "ending", "idle", "done")
+_SESSION_RETRY_SECS = 30  # How long TensorFlow sleeps on finding the variables without values.
+_LAST_STEP_TIMEOUTS = 10  # How many heartbeat timeouts a live worker gets to finish its last step.
 
 _finished: set[str] = set()  # The addresses at which this process has seen a job to its end.
 
@@ -42,10 +46,16 @@ def _board(config: RunConfig) -> Iterator[Board]:
             "Parameter servers exit when `train_and_evaluate` ends, so a job can call it once. "
             "Give that call the final `max_steps`, or start the job again."
         )
-    name = f"{config.task_type}:{config.task_id}"
-    with contextlib.closing(Board(config, name, rejoins=True)) as board:
+    heartbeat = f"working {config.task_type}:{config.task_id}"
+    with contextlib.closing(Board(config, heartbeat, rejoins=True)) as board:
         yield board
+        _enter(board, "done")
     _finished.add(config.master)
+
+
+def _enter(board: Board, phase: str) -> None:
+    board.heartbeat = f"{phase} {board.heartbeat.split()[1]}"
+    board.post()
 
 
 def _no_chief(config: RunConfig) -> Exception:
@@ -59,7 +69,7 @@ def _no_chief(config: RunConfig) -> Exception:
 def serve(config: RunConfig, is_over: Callable[[], bool], is_trained: Callable[[], bool]) -> None:
     """Returns when a parameter server is no longer needed."""
     with _board(config) as board:
-        while not is_over():
+        while not ("over" in board.ages or is_over()):
             if board.silence() > config.heartbeat_timeout_secs and is_trained():
                 return  # The chief was killed between its last checkpoint and the end marker.
             if board.silence() > config.session_creation_timeout_secs:
@@ -87,17 +97,28 @@ def work(config: RunConfig, train: Train, is_over: Callable[[], bool]) -> None:
         if "stop" not in board.ages:
             with board.watched_by(watch):
                 train([_Obedience(board)])
-    board.post(f"done {config.task_type}:{config.task_id}")
-    # Without device filters, no other task can start a session unless this one's server is up.
-    lingers = not (config.session_config.device_filters or config.train_distribute)
-    while lingers and not is_over() and board.silence() < config.session_creation_timeout_secs:
-        board.post(f"done {config.task_type}:{config.task_id}")
-        time.sleep(BEAT_SECS)
+        # Without device filters, no other task can start a session unless this one's server is up.
+        if not (config.session_config.device_filters or config.train_distribute):
+            _enter(board, "idle")
+            patience = config.session_creation_timeout_secs
+            while not ("over" in board.ages or is_over() or board.silence() > patience):
+                time.sleep(BEAT_SECS)
 
 
-class _Obedience(Duty):
+def _wait_while(condition: Callable[[], object], deadline: float) -> None:
+    while condition() and time.monotonic() < deadline:
+        time.sleep(BEAT_SECS / 5)
+
+
+class _Obedience(Duty, Leader):
     def __init__(self, board: Board) -> None:
         self._board = board
+
+    def attach(self, state: TrainingState, savings: Sequence[Saving]) -> list[Hook]:
+        return []
+
+    def begin(self) -> None:
+        _wait_while(lambda: "ready" not in self._board.ages, time.monotonic() + _SESSION_RETRY_SECS)
 
     def due(self) -> bool:
         return "stop" in self._board.ages
@@ -105,6 +126,9 @@ class _Obedience(Duty):
     def after_run(self, run_context: v1.train.SessionRunContext, run_values: object) -> None:
         log.info("Stopping, since the chief has.")
         run_context.request_stop()
+
+    def end(self, session: v1.Session) -> None:
+        _enter(self._board, "ending")  # Before the other hooks end, which may wait for the chief's.
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -116,7 +140,8 @@ class WorkerTeam(Team):
     def arrange(
         self, hooks: Sequence[Hook], state: TrainingState, savings: Sequence[Saving], scaffold: Any
     ) -> list[Hook]:
-        return [*hooks, *([_Bookmark(self.position, state, self.config)] if self.position else [])]
+        bookmarks = [_Bookmark(self.position, state, self.config)] if self.position else []
+        return super().arrange([*hooks, *bookmarks], state, savings, scaffold)
 
 
 class _Bookmark(Duty):
@@ -145,12 +170,13 @@ class _Bookmark(Duty):
         self._position.save(session, self._prefix)
 
 
-def lead(config: RunConfig, train: Train) -> None:
+def lead(config: RunConfig, train: Train, announce: Callable[[], None]) -> None:
     """Calls `train`, with a hook that holds back the last checkpoint until the workers are done."""
     with _board(config) as board:
         chief = _Chief(config, board)
         with board.watched_by(chief.watch):
             train([chief])
+        chief.dismiss(announce)
 
 
 class _Chief(Leader):
@@ -158,7 +184,9 @@ class _Chief(Leader):
         self._board = board
         self._timeout = config.heartbeat_timeout_secs
         self._workers = [f"{job}:{index}" for job, index in trainers(config.cluster_spec)[1:]]
+        self._servers = [f"ps:{index}" for index in range(config.num_ps_replicas)]
         self._began = time.monotonic()
+        self._stopped_at = math.inf
         self._step_began = math.inf
         self._context: Any = None
         self._coord: Any = None
@@ -176,6 +204,7 @@ class _Chief(Leader):
 
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
         self._coord = coord
+        self._board.post("ready")
 
     def before_run(self, run_context: v1.train.SessionRunContext) -> None:
         self._context, self._step_began = run_context, time.monotonic()
@@ -187,7 +216,7 @@ class _Chief(Leader):
         """Ends a step that waits for gradients which will never come."""
         if not (self._aggregates and self._coord):
             return
-        if "done" in map(self._status, self._workers):
+        if self._with("ending", "idle", "done"):
             self._coord.request_stop()
         elif time.monotonic() - self._step_began > self._timeout and (lost := self._with("lost")):
             abandon(f"SyncReplicasOptimizer awaits {lost}, silent for over {self._timeout:g} s.")
@@ -207,8 +236,18 @@ class _Chief(Leader):
             time.sleep(BEAT_SECS)
         self._stop_workers()
         self._state.step = session.run(self._step)
-        if missing := self._with("lost", "absent"):
+        if missing := self._with("working", "lost", "absent"):
             log.warning("Training ends without a last word from %s.", missing)
+
+    def dismiss(self, announce: Callable[[], None]) -> None:
+        """Lets the other tasks go, also those that do not have the chief's `model_dir`."""
+        _wait_while(lambda: self._with("ending"), time.monotonic() + self._timeout)
+        announce()
+        self._board.post("over")
+        _wait_while(
+            lambda: self._with("idle") or "working" in map(self._status, self._servers),
+            time.monotonic() + 10 * BEAT_SECS,
+        )
 
     def _before_save(self, step: int) -> None:
         if self._is_last(step):  # The evaluator will take this checkpoint for the final one.
@@ -220,19 +259,22 @@ class _Chief(Leader):
     def _stop_workers(self) -> None:
         """A worker posts before it looks for "stop", so it is either awaited here or stays out."""
         self._coord.request_stop()  # Also closes the queue at which SyncReplicasOptimizer waits.
-        while not self._board.post("stop") or (self._with("working") and not interrupts.pending()):
-            time.sleep(BEAT_SECS / 5)
+        self._stopped_at = min(self._stopped_at, time.monotonic())
+        _wait_while(
+            lambda: (
+                not self._board.post("stop") or (self._with("working") and not interrupts.pending())
+            ),
+            self._stopped_at + _LAST_STEP_TIMEOUTS * self._timeout,
+        )
 
     def _with(self, *statuses: str) -> list[str]:
         return [worker for worker in self._workers if self._status(worker) in statuses]
 
-    def _status(self, worker: str) -> str:
+    def _status(self, task: str) -> str:
         ages = self._board.ages
-        beat, done = ages.get(worker, math.inf), ages.get(f"done {worker}", math.inf)
-        if done < beat:
-            return "done"
-        if worker in ages:
-            return "working" if beat <= self._timeout else "lost"
+        age, phase = min((ages.get(f"{phase} {task}", math.inf), phase) for phase in _PHASES)
+        if age < math.inf:
+            return "lost" if phase == "working" and age > self._timeout else phase
         return "expected" if time.monotonic() - self._began <= self._timeout else "absent"
 
 

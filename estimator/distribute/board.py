@@ -28,7 +28,7 @@ class Board:
 
     Args:
         config: Names the chief.
-        heartbeat: The note that a background thread renews until `close`.
+        heartbeat: The note that a background thread renews until `close`. It can be changed.
         rejoins: Whether a restarted chief's board replaces the first one.
 
     Attributes:
@@ -40,7 +40,7 @@ class Board:
         self.ages: dict[str, float] = {}
         self.answered = False
         self._answered_at = time.monotonic()
-        self._heartbeat = heartbeat
+        self.heartbeat = heartbeat
         self._rejoins = rejoins
         self._watcher: Callable[[], None] | None = None
         job, _ = trainers(config.cluster_spec)[0]
@@ -78,7 +78,7 @@ class Board:
                     socket.create_connection(self._endpoint, self._patience).close()
                     self._session = v1.Session(f"grpc://{self._address}", self._graph, self._config)
                 notes, ages = self._session.run(
-                    self._contents, {self._note: note or self._heartbeat}
+                    self._contents, {self._note: note or self.heartbeat}
                 )
             except (OSError, tf.errors.OpError):
                 if self._rejoins or not self.answered:

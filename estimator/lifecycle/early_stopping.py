@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from ..checkpoints.optional import mark_optional
-from ..core import Estimator
+from ..core import EstimatorV1
 from ..distribute.placement import is_synchronous
 from ..loop.events import read_evaluations
 from ..loop.runner import Hook
@@ -80,7 +80,7 @@ def _stop_flag() -> tf.Variable:
 
 
 def make_early_stopping_hook(
-    estimator: Estimator,
+    estimator: EstimatorV1,
     should_stop_fn: Callable[[], bool],
     run_every_secs: float | None = 60,
     run_every_steps: int | None = None,
@@ -92,7 +92,7 @@ def make_early_stopping_hook(
     The function is called after the first step, and then at one of the two intervals. To go by
     steps, also pass `run_every_secs=None`.
     """
-    check_type(estimator, Estimator, "estimator")
+    check_type(estimator, EstimatorV1, "estimator")
     check_callable(should_stop_fn, "should_stop_fn")
     if (run_every_secs is None) == (run_every_steps is None):
         raise ValueError(
@@ -107,7 +107,7 @@ def make_early_stopping_hook(
 
 
 def stop_if_higher_hook(
-    estimator: Estimator,
+    estimator: EstimatorV1,
     metric_name: str,
     threshold: float,
     eval_dir: PathLike | None = None,
@@ -127,7 +127,7 @@ def stop_if_higher_hook(
 
 
 def stop_if_lower_hook(
-    estimator: Estimator,
+    estimator: EstimatorV1,
     metric_name: str,
     threshold: float,
     eval_dir: PathLike | None = None,
@@ -141,7 +141,7 @@ def stop_if_lower_hook(
 
 
 def stop_if_no_increase_hook(
-    estimator: Estimator,
+    estimator: EstimatorV1,
     metric_name: str,
     max_steps_without_increase: int,
     eval_dir: PathLike | None = None,
@@ -160,7 +160,7 @@ def stop_if_no_increase_hook(
 
 
 def stop_if_no_decrease_hook(
-    estimator: Estimator,
+    estimator: EstimatorV1,
     metric_name: str,
     max_steps_without_decrease: int,
     eval_dir: PathLike | None = None,
@@ -187,9 +187,9 @@ class _History:
     """One metric over the evaluations so far. `better(a, b)` says whether `a` improves on `b`."""
 
     def __init__(
-        self, estimator: Estimator, name: str, folder: PathLike | None, first: int, better: Better
+        self, estimator: EstimatorV1, name: str, folder: PathLike | None, first: int, better: Better
     ) -> None:
-        check_type(estimator, Estimator, "estimator")
+        check_type(estimator, EstimatorV1, "estimator")
         self._estimator = estimator
         self._name = name
         self._folder = as_text(folder or estimator.eval_dir(), "eval_dir")

@@ -11,7 +11,7 @@ import tensorflow as tf
 from ..checkpoints import choice, files, health
 from ..loop import interrupts
 from .ending import Ending
-from .exporters import FinalExporter, LatestExporter
+from .exporters import FinalExporter, LatestExporter, versions_in
 from .specs import EvalSpec
 
 log = tf.get_logger()
@@ -80,10 +80,20 @@ class Evaluator:
                 self.exports[index] = self._export(exporter, True) or self.exports[index]
         self.finished = True
 
+    def catch_up(self) -> None:
+        """Finishes a job that was ended between its last checkpoint and its final export."""
+        finals = [one for one in self._spec.exporters if isinstance(one, FinalExporter)]
+        owed = not (self.checkpoint or all(versions_in(self._folder(one)) for one in finals))
+        if owed and (last := choice.latest(self.estimator.model_dir, thorough=True)):
+            self.evaluate(last, final=True)
+
+    def _folder(self, exporter: Any) -> str:
+        return os.path.join(self.estimator.model_dir, "export", exporter.name)
+
     def _export(self, exporter: Any, final: bool) -> Any:
         return exporter.export(
             estimator=self.estimator,
-            export_path=os.path.join(self.estimator.model_dir, "export", exporter.name),
+            export_path=self._folder(exporter),
             checkpoint_path=self.checkpoint,
             eval_result=self.metrics,
             is_the_final_export=final,

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..config import RunConfig, TaskType
-from ..core import Estimator
+from ..core import EstimatorV1
 from ..core.training import has_reached
 from ..distribute import asynchronous, placement
 from ..loop.runner import Hook
@@ -18,7 +18,7 @@ from .specs import EvalSpec, TrainSpec, check_type
 log = tf.get_logger()
 
 
-def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec) -> Any:
+def train_and_evaluate(estimator: EstimatorV1, train_spec: TrainSpec, eval_spec: EvalSpec) -> Any:
     """Trains, evaluates checkpoints as they appear, and exports, on one machine or in a cluster.
 
         metrics, exports = train_and_evaluate(
@@ -30,7 +30,8 @@ def train_and_evaluate(estimator: Estimator, train_spec: TrainSpec, eval_spec: E
 
     Returns:
         The last evaluation's metrics and the list of what each exporter returned for it, or
-        `(None, None)` if `max_steps` had been reached before. In a cluster, None.
+        `(None, None)` if `max_steps` had been reached before and no `FinalExporter` lacks its
+        export. In a cluster, None.
     """
     return _TrainingExecutor(estimator, train_spec, eval_spec).run()
 
@@ -40,13 +41,13 @@ class _TrainingExecutor:
 
     def __init__(
         self,
-        estimator: Estimator,
+        estimator: EstimatorV1,
         train_spec: TrainSpec,
         eval_spec: EvalSpec,
         train_hooks: Iterable[Hook] | None = None,
         continuous_eval_listener: _ContinuousEvalListener | None = None,
     ) -> None:
-        check_type(estimator, Estimator, "estimator")
+        check_type(estimator, EstimatorV1, "estimator")
         check_type(train_spec, TrainSpec, "train_spec")
         self._estimator = estimator
         self._train_spec = train_spec
@@ -56,7 +57,7 @@ class _TrainingExecutor:
         self._config = estimator.config
 
     @property
-    def estimator(self) -> Estimator:
+    def estimator(self) -> EstimatorV1:
         return self._estimator
 
     def run(self) -> Any:
@@ -79,13 +80,16 @@ class _TrainingExecutor:
     def run_local(self) -> tuple[Any, Any]:
         evaluator = self._evaluator()
         self._train(listeners=[EvaluatingListener(evaluator)])
+        evaluator.catch_up()
         return evaluator.metrics, evaluator.exports
 
     def run_chief(self) -> None:
         self._lead()
 
     def run_master(self) -> None:
-        self._lead([EvaluatingListener(self._evaluator())])
+        evaluator = self._evaluator()
+        self._lead([EvaluatingListener(evaluator)])
+        evaluator.catch_up()
 
     def run_worker(self) -> None:
         config = self._config
@@ -119,12 +123,15 @@ class _TrainingExecutor:
         config, ending = self._config, self._ending()
         if not self._is_trained():
             ending.withdraw()
-            if placement.is_asynchronous(config) or (config.master and not config.train_distribute):
-                placement.start_server(config)
             if placement.is_asynchronous(config):
-                asynchronous.lead(config, lambda hooks: self._train(hooks, listeners))
-            else:
-                self._train(listeners=listeners)
+                placement.start_server(config)
+                asynchronous.lead(
+                    config, lambda hooks: self._train(hooks, listeners), ending.announce
+                )
+                return
+            if config.master and not config.train_distribute:
+                placement.start_server(config)
+            self._train(listeners=listeners)
         ending.announce()
 
     def _train(self, hooks: Sequence[Hook] = (), listeners: Sequence[Any] = ()) -> None:
@@ -157,7 +164,7 @@ def should_run_distribute_coordinator(config: RunConfig) -> bool:
 
 
 def coordinated_train_and_evaluate(
-    estimator: Estimator, train_spec: TrainSpec, eval_spec: EvalSpec, executor_cls: Any
+    estimator: EstimatorV1, train_spec: TrainSpec, eval_spec: EvalSpec, executor_cls: Any
 ) -> Any:
     """What those forks call next. The executor needs no help with strategies."""
     return executor_cls(estimator, train_spec, eval_spec).run()

@@ -87,7 +87,7 @@ class _SavedModelExporter(Exporter):
         self._exported(estimator, path, eval_result)
         if self._exports_to_keep:
             surplus = gc._negation(gc._largest_export_versions(self._exports_to_keep))
-            for old in surplus(_versions(export_path)):
+            for old in surplus(versions_in(export_path)):
                 with contextlib.suppress(tf.errors.NotFoundError):
                     gfile.rmtree(old.path)
         return path
@@ -193,7 +193,7 @@ class BestExporter(_SavedModelExporter):
 
     def _recall(self, model_dir: str, export_path: PathLike, current: Result) -> Result | None:
         """The best result of earlier runs, provided that their exports are still there."""
-        versions = _versions(export_path)
+        versions = versions_in(export_path)
         if not versions:
             return None
         record = _read_records(model_dir).get(self.name, {})
@@ -229,7 +229,7 @@ def _read_records(model_dir: str) -> dict[str, Any]:
         return {}
 
 
-def _versions(export_path: PathLike) -> list[gc.Path]:
+def versions_in(export_path: PathLike) -> list[gc.Path]:
     """The timestamped exports in a folder, oldest first."""
 
     def parse(entry: gc.Path) -> gc.Path | None:

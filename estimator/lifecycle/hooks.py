@@ -10,7 +10,7 @@ from tensorflow.compat import v1
 from .._tf.session import reopened, user_init_fn
 from ..checkpoints import choice
 from ..checkpoints.start import Start
-from ..core import Estimator
+from ..core import EstimatorV1
 from ..core.model import InputFn
 from ..core.training import check_step_count
 from ..distribute.placement import is_synchronous
@@ -31,7 +31,7 @@ class InMemoryEvaluatorHook(Hook):
 
     def __init__(
         self,
-        estimator: Estimator,
+        estimator: EstimatorV1,
         input_fn: InputFn,
         steps: int | None = None,
         hooks: Iterable[Hook] | None = None,
@@ -106,7 +106,7 @@ class _FromValues(Start):
 
 
 def make_stop_at_checkpoint_step_hook(
-    estimator: Estimator, last_step: int, wait_after_file_check_secs: float = 30
+    estimator: EstimatorV1, last_step: int, wait_after_file_check_secs: float = 30
 ) -> Hook:
     """A hook that stops the chief at `last_step`, and other workers once it has saved that step.
 

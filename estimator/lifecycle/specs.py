@@ -76,7 +76,8 @@ def check_callable(value: Any, name: str) -> None:
 
 def check_type(value: Any, kind: type, name: str) -> None:
     if not isinstance(value, kind):
-        raise TypeError(f"`{name}` must be a tf.estimator.{kind.__name__}. Received: {value!r}")
+        public = kind.__name__.removesuffix("V1")
+        raise TypeError(f"`{name}` must be a tf.estimator.{public}. Received: {value!r}")
 
 
 def _checked(given: Exporter | Iterable[Exporter] | None) -> tuple[Exporter, ...]:

@@ -145,7 +145,7 @@ def restartable():
     tf.estimator.train_and_evaluate(
         model,
         tf.estimator.TrainSpec(rows(8), 12, hooks),
-        tf.estimator.EvalSpec(rows(8), 1, exporters=final),
+        tf.estimator.EvalSpec(rows(8), 1, exporters=final, start_delay_secs=3600),
     )
 
 
@@ -234,8 +234,10 @@ def slow_worker():
 
 
 def chief_stops():
+    """The worker's hook ends after the chief's, and the server has a `model_dir` of its own."""
     strategy = v1.distribute.experimental.ParameterServerStrategy()
-    model = models.make("model", train_distribute=strategy, eval_distribute=strategy)
+    folder = None if ME == "ps0" else "model"
+    model = models.make(folder, train_distribute=strategy, eval_distribute=strategy)
 
     def input_fn(input_context):
         report(shard=[input_context.input_pipeline_id, input_context.num_input_pipelines])
@@ -251,9 +253,24 @@ def chief_stops():
                 run_context.request_stop()
 
         def end(self, session):
-            report(runs=self.runs)
+            if ME == "worker0":
+                wait_for("chief0_has_ended")
+                time.sleep(2)
+            report(runs=self.runs, step=session.run(v1.train.get_global_step()))
+            Path(f"{ME}_has_ended").touch()
 
     run_job(model, input_fn, hooks=[Count()])
+
+
+def stuck_worker():
+    """The chief stops early, while a worker that is alive never ends its first step."""
+    from estimator.distribute import asynchronous  # Not at the top, which 2.15 also runs.
+
+    asynchronous._LAST_STEP_TIMEOUTS = 1
+    model = models.make("model", heartbeat_timeout_secs=2, experimental_max_worker_delay_secs=0)
+    early = tf.estimator.experimental.make_early_stopping_hook(model, lambda: not wait_for("stuck"))
+    stick = models.AtRun(1, lambda context: (Path("stuck").touch(), time.sleep(3600)))
+    run_job(model, models.ones, hooks=[early, stick] if ME == "worker0" else [early])
 
 
 def sync_replicas():

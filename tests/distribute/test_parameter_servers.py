@@ -34,7 +34,17 @@ def test_a_chief_that_stops_ends_a_parameter_server_strategy_job(tmp_path):
     chief, worker = cluster.report("chief0"), cluster.report("worker0")
     assert (chief["shard"], worker["shard"]) == ([0, 2], [1, 2])
     step = models.make(tmp_path / "model").get_variable_value("global_step")
-    assert step == chief["runs"] + worker["runs"]
+    assert step == chief["runs"] + worker["runs"] == worker["step"]
+
+
+def test_a_stuck_worker_does_not_hold_back_the_last_checkpoint_for_ever(tmp_path):
+    with Cluster(tmp_path, "stuck_worker", chief=1, worker=1, ps=1) as cluster:
+        assert set(cluster.start().wait().values()) == {0}
+
+    assert "without a last word from ['worker:0']" in cluster.log("chief0")
+    model = models.make(tmp_path / "model")
+    assert model.get_variable_value("w") == model.get_variable_value("global_step") == 2
+    assert model.get_variable_value("signal_early_stopping/STOP")
 
 
 def test_sync_replicas_end_with_the_shortest_input_and_the_master_evaluates(tmp_path):

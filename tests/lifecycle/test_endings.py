@@ -11,7 +11,7 @@ import tensorflow as tf
 from tensorflow_estimator.python.estimator import training
 
 from estimator.checkpoints import files
-from tests.lifecycle.lifecycle_programs import Recorder, model, ones
+from tests.lifecycle.lifecycle_programs import Recorder, exported_steps, model, ones, serving_fn
 
 v1 = tf.compat.v1
 
@@ -95,6 +95,15 @@ def test_a_job_at_max_steps_exits_on_every_task(tmp_path, clock):
     assert run(as_task("evaluator", tmp_path, WITH_PS), 2, start_delay_secs=120) == [(2, True)]
     assert run(as_task("worker", tmp_path, WITH_PS), 2) == []
     assert run(as_task("chief", tmp_path, WITH_PS), 2) == []
+
+
+def test_a_master_at_max_steps_makes_a_final_export_that_is_missing(tmp_path):
+    model(tmp_path).train(ones, steps=2)
+    held_out = tf.estimator.EvalSpec(ones, 1, exporters=tf.estimator.FinalExporter("f", serving_fn))
+    for _ in range(2):
+        master = as_task("master", tmp_path, {"master": ["127.0.0.1:0"]})
+        tf.estimator.train_and_evaluate(master, tf.estimator.TrainSpec(ones, 2), held_out)
+        assert exported_steps(tmp_path / "export/f") == [2]
 
 
 def test_the_evaluator_survives_the_deletion_of_its_checkpoint(tmp_path, clock, warnings_logged):

@@ -100,10 +100,16 @@ def save_for_a_signal(folder):
     )
 
 
-def test_a_save_for_a_signal_starts_no_evaluation_or_export(tmp_path):
+def test_a_save_for_a_signal_leaves_the_final_export_to_the_next_run(tmp_path):
     program = f"from {__name__} import *; save_for_a_signal(sys.argv[1])"
     done = subprocess.run([sys.executable, "-c", program, tmp_path], cwd=ROOT, timeout=240)
     assert done.returncode == -signal.SIGTERM
     assert models.saved_steps(tmp_path) == [0, 2, 3]
     assert models.summary_steps(tmp_path / "eval")["loss"] == [2]
     assert not (tmp_path / "export").exists()
+
+    final = tf.estimator.FinalExporter("final", serving_fn)
+    metrics, (path,) = run(model(tmp_path), 3, final)
+    assert (metrics["global_step"], os.path.isdir(path)) == (3, True)
+    assert run(model(tmp_path), 3, final) == (None, None)
+    assert exported_steps(tmp_path / "export/final") == [3]

@@ -30,6 +30,14 @@ def test_default_arguments_work_under_a_strategy(tmp_path, strategy):
     assert step_of(estimator.train(models.ones, [hook], steps=50)) == 1
 
 
+def test_a_v1_estimator_is_accepted(tmp_path):
+    config = tf.estimator.RunConfig(save_checkpoints_steps=2)
+    estimator = v1.estimator.Estimator(models.summing, tmp_path, config)
+    hook = v1.estimator.experimental.stop_if_lower_hook(estimator, "loss", -1, None, 0, None, 1)
+    specs = tf.estimator.TrainSpec(ones, 9, [hook]), tf.estimator.EvalSpec(ones, 1)
+    assert v1.estimator.train_and_evaluate(estimator, *specs)[0]["global_step"] == 2
+
+
 def test_a_hook_can_join_a_run_and_a_stopped_run_can_go_on(tmp_path):
     estimator = model(tmp_path).train(ones, steps=1)
     for stops, expected in [(True, 2), (False, 5)]:
