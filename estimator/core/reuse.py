@@ -11,9 +11,12 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ..loop.graphs import is_handle, reachable
+from ..loop.graphs import is_handle, op_types, reachable
 from ..loop.keeping import KeptSession, serialized
 from ..loop.runner import Hook, Placement
+
+# Ops whose progress neither a restore nor `local_init_op` is sure to undo.
+_LEAVES_STATE = ("OneShotIterator", "LookupTableInsert", "LookupTableRemove", "QueueEnqueue")
 
 
 @dataclasses.dataclass
@@ -82,6 +85,8 @@ class Reuse:
                 self._refuse("the session is remote")
             elif model_hooks or v1.get_collection(v1.GraphKeys.QUEUE_RUNNERS):
                 self._refuse("model_fn makes hooks or queue runners, which are good for one call")
+            elif fault := _why_stale(v1.get_default_graph()):
+                self._refuse(fault)
             else:
                 session = KeptSession(self._dataset, where.session_config)
                 self._kept = _Kept(built, self._dataset.element_spec, self._hooks, session)
@@ -104,4 +109,16 @@ def _why_not_portable(dataset: Any) -> str | None:
         shared = is_handle(op) and not op.type.startswith(("Dummy", "Anonymous"))
         if shared or op.type.startswith(("Placeholder", "Variable")):
             return f"the dataset depends on the {op.type} op {op.name!r}"
+    return None
+
+
+def _why_stale(graph: tf.Graph) -> str | None:
+    """What a second call would find in the session that a new session would not have."""
+    for kind in sorted(op_types(graph)):
+        if kind.startswith(_LEAVES_STATE):
+            return f"the model's {kind} op would carry state over to the next call"
+    fillers = graph.get_collection(v1.GraphKeys.TABLE_INITIALIZERS)
+    for op in reachable(getattr(filler, "op", filler) for filler in fillers):
+        if op.type.startswith(("VarHandleOp", "Variable")):
+            return f"a lookup table is filled only once, but from the variable {op.name!r}"
     return None

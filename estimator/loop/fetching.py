@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.speed import config_of, functions_of, prepare_call
+from .graphs import op_types
 
 Call = Callable[..., list[Any]]
 
@@ -26,13 +27,11 @@ _SHORT_STEP_SECS = 0.003
 
 def can_run_inline(session: v1.Session) -> bool:
     """Whether the calling thread may run a step's ops by itself."""
-    config, graph = config_of(session), session.graph
+    config = config_of(session)
     pools = config.inter_op_parallelism_threads or config.session_inter_op_thread_pool
     if pools or config.operation_timeout_in_ms or config.device_count.get("CPU", 1) > 1:
         return False
-    kinds = {op.type for op in graph.get_operations()}
-    kinds |= {node.op for function in functions_of(graph).values() for node in function.node_def}
-    return not any(map(_NEEDS_POOL.search, kinds))
+    return not any(map(_NEEDS_POOL.search, op_types(session.graph)))
 
 
 class Race:

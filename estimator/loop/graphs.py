@@ -45,6 +45,12 @@ def reachable(
     return found
 
 
+def op_types(graph: tf.Graph) -> set[str]:
+    """The types of a graph's ops, with those inside its functions and branches."""
+    inner = {node.op for function in functions_of(graph).values() for node in function.node_def}
+    return inner | {op.type for op in graph.get_operations()}
+
+
 def is_handle(op: tf.Operation) -> bool:
     """Whether an op names state that outlives a run, such as a variable or an iterator."""
     if not any(tensor.dtype == tf.resource for tensor in op.outputs):

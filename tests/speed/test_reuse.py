@@ -155,6 +155,44 @@ def test_what_cannot_be_reused_is_rebuilt(
     assert "`reuse_graphs`" in warning and reason in warning
 
 
+def second_input():
+    return v1.data.make_one_shot_iterator(numbers()()).get_next()
+
+
+def counting_table():
+    visits = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, 0.0, checkpoint=False)
+    count = visits.lookup(tf.constant(["key"])) + 1
+    with tf.control_dependencies([visits.insert(["key"], count)]):
+        return tf.identity(count)
+
+
+def table_of_the_step():
+    step = tf.cast([v1.train.get_global_step()], tf.float32)
+    filled = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], step), 0.0)
+    return filled.lookup(tf.constant([1]))
+
+
+@pytest.mark.parametrize(
+    ("reason", "factor", "expected"),
+    [
+        ("OneShotIterator", second_input, [-3, -4]),
+        ("LookupTableInsert", counting_table, [-3, -4]),
+        ("variable 'global_step'", table_of_the_step, [-3 * 2, -4 * 3]),
+    ],
+    ids=["iterator", "mutable table", "table of weights"],
+)
+def test_state_that_a_restore_would_not_reset(tmp_path, warnings_logged, reason, factor, expected):
+    def model_fn(features, mode):
+        return summing(features * factor() if mode == "eval" else features, mode)
+
+    counted = Counted(tmp_path, model_fn)
+    first = counted.loss(numbers(), steps=1)
+    counted.model.train(numbers(1))
+    assert [first, counted.loss(numbers(), steps=1)] == expected
+    (warning,) = (warning for warning in warnings_logged if "`reuse_graphs`" in warning)
+    assert reason in warning
+
+
 def test_mirrored_evaluation_counts_each_calls_leftovers(tmp_path):
     counted = Counted(tmp_path, eval_distribute=tf.distribute.MirroredStrategy(models.CPUS))
     assert [counted.loss(numbers(count)) for count in (3, 4, 5)] == [-6, -7.5, -9]
