@@ -113,7 +113,13 @@ def _names(tensors: list[tf.Tensor]) -> list[str]:
 def _fit(name: str, value: Any, like: Any) -> Any:
     """`value` as an array for the tensor `like`. A prepared call would check nothing."""
     if not isinstance(like, tf.Tensor):
-        return value
+        sparse = isinstance(like, tf.SparseTensor)
+        if isinstance(value, tuple if sparse else v1.ragged.RaggedTensorValue):
+            return value
+        kind = "SparseTensorValue" if sparse else "ragged.RaggedTensorValue"
+        raise ValueError(
+            f"The input {name!r} must be a tf.compat.v1.{kind}. Received: {type(value).__name__}"
+        )
     dtype = np.dtype(like.dtype.as_numpy_dtype)
     if like.dtype == tf.string:
         array = np.asarray(value, object)

@@ -95,6 +95,10 @@ def test_strings_tables_and_sparse_inputs(tmp_path):
         dense([1])
     sparse = model.predictor(receiver(v1.sparse_placeholder))
     assert sparse({"word": v1.SparseTensorValue([[2]], ["b"], [4])})["worth"].tolist() == [10]
+    with pytest.raises(ValueError, match=r"'word' must be a .*SparseTensorValue. Received: list"):
+        sparse(["a", "b", "a"])
+    ragged = model.predictor(receiver(lambda dtype, _: v1.ragged.placeholder(dtype, 1, [])))
+    assert ragged(v1.ragged.constant_value([["a"], ["b", "a"]]))["worth"].tolist() == [1, 10, 1]
 
 
 def test_bad_requests_and_closing(tmp_path):
