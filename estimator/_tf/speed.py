@@ -20,15 +20,17 @@ def prepare_call(
     feeds: Sequence[str] = (),
     *,
     inline: bool = False,
+    steps: int = 1,
 ) -> Callable[..., list[Any]]:
     """Returns a function of the `feeds` arrays that runs `ops` and lists the fetched values.
 
     `Session.run` and the public `make_callable` redo their bookkeeping on every call.
     `_do_call` adds the failing op's Python traceback to an error. With `inline`, the calling
-    thread runs the ops, and not the session's pool.
+    thread runs the ops, and not the session's pool. Each of `steps` gets the session's timeout.
     """
     options = config_pb2.CallableOptions(feed=feeds, fetch=fetches, target=ops)
     options.run_options.inter_op_thread_pool = -inline
+    options.run_options.timeout_in_ms = steps * session._config.operation_timeout_in_ms
     prepared = session._do_call(session._make_callable_from_options, options)
     return functools.partial(session._do_call, prepared)
 

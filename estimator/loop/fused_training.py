@@ -38,6 +38,7 @@ class FusedTrainingLoop(TrainingLoop):
     def steps(self, hooks: Sequence[Hook], *rest: Any) -> Any:
         self._duties = [hook for hook in hooks if isinstance(hook, Duty)]
         self._stops = [hook for hook in hooks if isinstance(hook, v1.train.StopAtStepHook)]
+        self._most = self._config.steps_per_execution or 1
         self._needs: dict[tf.Operation, _Need] = {}
         self._ordinary_in_a_row = 0
         return super().steps(hooks, *rest)
@@ -50,7 +51,8 @@ class FusedTrainingLoop(TrainingLoop):
         if fault:
             self._warn(fault)
         else:
-            self._fused = FusedSteps(session, self._results, bool(self._config.jit_compile))
+            compiled = bool(self._config.jit_compile)
+            self._fused = FusedSteps(session, self._results, self._most, compiled)
             session.run = functools.partial(self._watched_run, session.run)
 
     def step(self) -> None:
@@ -62,7 +64,7 @@ class FusedTrainingLoop(TrainingLoop):
         super().notify(hook, context, answer)
 
     def execute(self, requests: dict[int, Any]) -> Answers | None:
-        if not (fused := self._fused):
+        if not (fused := self._fused) or self._context.stop_requested:
             return super().execute(requests)
         least = _Need.EVERY_STEP if self._hook_updated else _Need.READ
         need = max([least, *map(self._need_of, requests.values())])
@@ -70,7 +72,7 @@ class FusedTrainingLoop(TrainingLoop):
         due = [*(duty.due_at() for duty in self._duties), *map(last_step_of, self._stops)]
         until = math.ceil(min(s for s in (*due, self._results[1].dtype.max) if s is not None))
         spared = int(need == _Need.LAST_STEP)
-        most = (self._config.steps_per_execution or 1) - spared
+        most = self._most - spared
         if spared and most and until == self.state.step + 1:
             return super().execute(requests)
         if need == _Need.EVERY_STEP or not most or (spared and until <= self.state.step):
@@ -126,14 +128,15 @@ class FusedTrainingLoop(TrainingLoop):
         return max((self._needs[op] for op in ops), default=_Need.READ)
 
     def _need_to_run(self, op: tf.Operation) -> _Need:
+        if op is self._results[0].op:  # With constant input, no other op would tell.
+            return _Need.LAST_STEP
         if not op.op_def.is_stateful or is_handle(op) or op.type == "ReadVariableOp":
             return _Need.READ
         return _Need.LAST_STEP if op in self._step_ops or op.type == "Assert" else _Need.EVERY_STEP
 
     def _warn(self, reason: str) -> None:
-        config = self._config
         names = [
-            *["`steps_per_execution`"] * ((config.steps_per_execution or 1) > 1),
-            *["`jit_compile`"] * bool(config.jit_compile),
+            *["`steps_per_execution`"] * (self._most > 1),
+            *["`jit_compile`"] * bool(self._config.jit_compile),
         ]
         log.warning("Training the ordinary way, without %s: %s.", " or ".join(names), reason)

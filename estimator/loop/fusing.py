@@ -13,7 +13,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.session import reopened
-from .._tf.speed import prepare_call, while_loop
+from .._tf.speed import config_of, prepare_call, while_loop
 from .fetching import Race, can_run_inline
 from .graphs import Excerpt, Slot, before, is_handle, is_reference, reachable
 
@@ -46,10 +46,13 @@ class FusedSteps:
         input_ended: Whether a call has run into the end of the input.
     """
 
-    def __init__(self, session: v1.Session, results: Sequence[tf.Tensor], compiled: bool) -> None:
+    def __init__(
+        self, session: v1.Session, results: Sequence[tf.Tensor], most: int, compiled: bool
+    ) -> None:
         self.input_ended = False
         self._session = session
         self._results = results
+        self._most = most
         self._ops = reachable(tensor.op for tensor in results)
         self._compiled = compiled
         self._done = 0
@@ -101,8 +104,9 @@ class FusedSteps:
             parallel_iterations=1,
         )
         session, what = self._session, [[end.name for end in ends], [], [bounds.name]]
-        if self._compiled:  # It is one op, so the pool has nothing to run side by side.
-            return prepare_call(session, *what, inline=can_run_inline(session))
+        # There is no race to run: a compiled step is one op, and a timeout needs the pool.
+        if self._compiled or config_of(session).operation_timeout_in_ms:
+            return prepare_call(session, *what, inline=can_run_inline(session), steps=self._most)
         race = Race(session, *what, steps=lambda ends, bounds: ends[0] - bounds[0])
         return lambda bounds: race.run(bounds)
 
@@ -138,7 +142,7 @@ class FusedSteps:
             self._session.run(self._record(tf.constant(self._done, tf.int64), results))
             self._compiled = False
             self._call = self._loop(self._plain_step)
-        if unknown := re.search(r"No registered '(\w+)'.*?{{node step/(.*?)}}", error.message):
+        if unknown := re.search(r"No registered '(\w+)'.*?{{node (?:step/)?(.*?)}}", error.message):
             log.warning(_NOT_COMPILED, f"XLA lacks the {unknown[1]} op {unknown[2]!r}.")
         else:
             log.warning(_NOT_COMPILED, error.message)
@@ -155,7 +159,10 @@ def _split(graph: tf.Graph, ops: set[tf.Operation]) -> tuple[Excerpt, Excerpt]:
     reads = [op for kind, op in uses if kind == "VarHandleOp" and op.type != "AssignVariableOp"]
     sources = [op for kind, op in uses if kind != "VarHandleOp"]
     sources += [op for op in ops if "PyFunc" in op.type]
-    outside = reachable(reachable(sources, after.__getitem__) - reachable(reads, after.__getitem__))
+    of_input = reachable(sources, after.__getitem__) - reachable(reads, after.__getitem__)
+    # XLA can make a tensor list, such as the input of an RNN, but cannot be given one.
+    lists = [t.op for op in ops - of_input for t in op.inputs if t.dtype == tf.variant]
+    outside = reachable(of_input - reachable(lists, after.__getitem__))
     inside = {op for op in ops if op not in outside or op.type == "Const"}
     return Excerpt(graph, outside), Excerpt(graph, inside)
 

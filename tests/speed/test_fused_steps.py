@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -106,6 +107,32 @@ def test_input_ends(tmp_path, fast, batches, ends):
     assert calls.seen == ends
     assert model.get_variable_value("global_step") == batches
     assert model.get_variable_value("w") == sum_to(batches)
+
+
+def test_a_stop_that_is_requested_before_a_call_allows_one_step(tmp_path):
+    class Stops(tf.estimator.SessionRunHook):
+        def before_run(self, run_context):
+            run_context.request_stop()
+
+    model = make(tmp_path, save_summary_steps=0, **FUSED).train(numbers(), [Stops()])
+    assert model.get_variable_value("global_step") == 1
+
+
+def test_summaries_of_constant_input_are_from_before_the_update(tmp_path):
+    make(tmp_path, save_summary_steps=3, **FUSED).train(lambda: tf.ones([1]), steps=8)
+    values = [value for event in models.events(tmp_path) for value in event.summary.value]
+    assert [value.simple_value for value in values if value.tag == "loss"] == [0, -3, -6]
+
+
+def test_the_sessions_timeout_is_for_each_step_of_a_call(tmp_path):
+    def slowly():
+        time.sleep(0.02)
+        return np.float32([1])
+
+    config = v1.ConfigProto(operation_timeout_in_ms=2000)
+    model = make(tmp_path, session_config=config, steps_per_execution=110, save_summary_steps=0)
+    model.train(lambda: tf.numpy_function(slowly, [], tf.float32), steps=110)
+    assert model.get_variable_value("w") == 110
 
 
 @both_ways
@@ -238,6 +265,34 @@ def test_what_xla_refuses_loses_no_batch(tmp_path, warnings_logged):
     assert calls.seen == [1, 2, 6, 10]
     (warning,) = warnings_logged
     assert "`jit_compile`" in warning and "XLA lacks the PyFunc op 'PyFunc'" in warning
+
+
+def test_a_loop_over_the_input_is_compiled(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        rows = tf.TensorArray(tf.float32, 1, element_shape=[]).unstack(features)
+        step = tf.cast(v1.train.get_global_step(), tf.int32)
+        _, total = tf.while_loop(
+            lambda index, _: index < 1,
+            lambda index, total: (index + 1, total + rows.read(index)),
+            [tf.minimum(step, 0), 0.0],
+        )
+        return summing(total, mode)
+
+    model = make(tmp_path, model_fn, **COMPILED).train(numbers(), steps=6)
+    assert model.get_variable_value("w") == sum_to(6)
+    assert not warnings_logged
+
+
+def test_branches_loops_and_schedules(tmp_path):
+    def model_fn(features, labels, mode):
+        step, logits = v1.train.get_global_step(), features["x"] @ v1.get_variable("w", [3, 3])
+        logits = tf.map_fn(tf.tanh, tf.cond(step % 2 > 0, lambda: logits**2, lambda: logits))
+        loss = v1.losses.sparse_softmax_cross_entropy(labels, logits)
+        rate = v1.train.exponential_decay(0.5, step, 2, 0.5)
+        train_op = v1.train.MomentumOptimizer(rate, 0.9).minimize(loss, step)
+        return tf.estimator.EstimatorSpec(mode, None, loss, train_op)
+
+    assert len(assert_trains_alike(tmp_path, of(model_fn), table(), COMPILED)) < 6
 
 
 def test_queues_and_tables_stay_outside_xla(tmp_path, warnings_logged):
