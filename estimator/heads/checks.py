@@ -4,7 +4,7 @@ What only a run can reveal raises `ValueError` eagerly and `InvalidArgumentError
 """
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -75,6 +75,11 @@ def checked_labels(labels: Any, logits: tf.Tensor, width: int) -> tf.Tensor:
         raise ValueError(
             f"The labels are a SparseTensor, and this head needs a dense [batch, ..., {width}] "
             "tensor. Use tf.sparse.to_dense, or MultiLabelHead if an example has several classes."
+        )
+    if isinstance(labels, Mapping | tf.RaggedTensor):
+        raise TypeError(
+            f"The labels are a {type(labels).__name__}, and this head needs one dense tensor. "
+            "Return that from the input_fn, or use MultiHead for a dict of labels."
         )
     labels = _with_last_axis(tf.convert_to_tensor(labels), logits)
     shape = labels.shape

@@ -20,7 +20,8 @@ class ClassifierHead(SingleHead):
 
     def _best_class(self, class_logits: tf.Tensor) -> Tensors:
         """The predictions that follow from one logit for each class."""
-        ids = tf.expand_dims(tf.argmax(class_logits, -1), -1, name="class_ids")
+        # Clients of an exported graph fetch the ids by this op's default name.
+        ids = tf.expand_dims(tf.argmax(class_logits, -1, name="class_ids"), -1)
         return {
             PredictionKeys.PROBABILITIES: tf.nn.softmax(class_logits, name="probabilities"),
             PredictionKeys.CLASS_IDS: ids,
@@ -58,7 +59,7 @@ class BinaryClassHead(ClassifierHead):
         name: str | None = None,
     ) -> None:
         super().__init__(1, weight_column, loss_reduction, loss_fn, name)
-        self._classes = Classes(2, label_vocabulary)
+        self._classes = Classes(2, label_vocabulary, exact=False)
         self._thresholds = checks.checked_thresholds(thresholds)
 
     def _labels(self, labels: Any, logits: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,8 @@ import tensorflow as tf
 from ..spec import EstimatorSpec, ModeKeys
 from . import metrics, training
 from .base import Losses, SingleHead
-from .classification import BinaryClassHead, MultiClassHead, classifier_head
+from .classes import Classes
+from .classification import BinaryClassHead, MultiClassHead
 from .regression import RegressionHead
 
 _Reduction = tf.compat.v1.losses.Reduction
@@ -175,7 +176,8 @@ def _multi_class_head_with_softmax_cross_entropy_loss(
     name: str | None = None,
 ) -> _Head:
     """`MultiClassHead` for v1 models."""
-    head = MultiClassHead(n_classes, weight_column, label_vocabulary, training.SUM, loss_fn, name)
+    head = MultiClassHead(n_classes, weight_column, None, training.SUM, loss_fn, name)
+    head._classes = Classes(head.logits_dimension, label_vocabulary, exact=False)
     return _Adapted(head, loss_reduction)
 
 
@@ -183,5 +185,10 @@ def _binary_logistic_or_multi_class_head(
     n_classes: int, weight_column: Any, label_vocabulary: Sequence[str] | None, loss_reduction: str
 ) -> _Head:
     """The head of a ready-made v1 classifier."""
-    head = classifier_head(n_classes, weight_column, label_vocabulary, training.SUM)
-    return _Adapted(head, loss_reduction)
+    if n_classes == 2:
+        return _binary_logistic_head_with_sigmoid_cross_entropy_loss(
+            weight_column, None, label_vocabulary, loss_reduction
+        )
+    return _multi_class_head_with_softmax_cross_entropy_loss(
+        n_classes, weight_column, label_vocabulary, loss_reduction
+    )

@@ -53,6 +53,8 @@ def pandas_input_fn(
 
     def input_fn() -> Any:
         columns = _columns("x", x) + ([] if y is None else _columns("y", y))
+        if not columns or not len(x):
+            raise ValueError(f"x has shape {x.shape}, expected at least one value.")
         tensors = batching.batches(columns)
         width = len(x.columns)
         features = dict(zip(x.columns, tensors[:width], strict=True))
@@ -66,8 +68,6 @@ def pandas_input_fn(
 
 
 def _columns(argument: str, data: Any) -> list[np.ndarray]:
-    if data.empty:
-        raise ValueError(f"{argument} has shape {data.shape}, expected at least one value.")
     if data.ndim == 1:
         return [as_feedable(argument, data)]
     if repeated := list(data.columns[data.columns.duplicated()].unique()):

@@ -78,6 +78,10 @@ CASES = {
     "binary_bool_labels": (E.BinaryClassHead, BITS > 0),
     "binary_one_class": (E.BinaryClassHead, BITS * 0),
     "binary_loss_fn": (lambda: E.BinaryClassHead(loss_fn=hinge), BITS),
+    "binary_long_vocabulary": (
+        lambda: E.BinaryClassHead(label_vocabulary=NAMES),
+        np.array(NAMES)[BITS],
+    ),
     "binary_grid": (lambda: E.BinaryClassHead("grid"), BITS.reshape(3, 2), (3, 2)),
     "multi_class": (lambda: E.MultiClassHead(3), IDS),
     "multi_class_options": (
@@ -117,6 +121,8 @@ CASES = {
         lambda: multi_class_v1(3, "flat", NAMES, Reduction.SUM_BY_NONZERO_WEIGHTS, name="own"),
         np.array(NAMES)[IDS],
     ),
+    "v1_short_vocabulary": (lambda: multi_class_v1(3, None, NAMES[:2]), np.array(NAMES)[BITS]),
+    "v1_long_vocabulary": (lambda: multi_class_v1(3, None, [*NAMES, "dog"]), np.array(NAMES)[IDS]),
     "v1_regression": (lambda: regression_v1("flat", 2), REALS),
     "v1_regression_options": (
         lambda: regression_v1("wide", 2, Reduction.SUM_OVER_BATCH_SIZE, absolute, tf.exp, "own"),
@@ -251,6 +257,18 @@ def unknown_widths(_):
 
 
 @suite.program()
+def tensor_names(_):
+    """Frozen graphs and clients in other languages fetch predictions by name."""
+    names = []
+    for head in (E.BinaryClassHead(), E.MultiClassHead(3), binary_v1()):
+        with tf.Graph().as_default():
+            logits = v1.placeholder(tf.float32, [None, head.logits_dimension], "logits")
+            predictions = head.create_estimator_spec({}, "infer", logits).predictions
+            names.append({key: tensor.name for key, tensor in predictions.items()})
+    return names
+
+
+@suite.program()
 def key_constants(_):
     return [
         {name: value for name, value in vars(keys).items() if name.isupper()}
@@ -341,6 +359,7 @@ BAD_BATCHES = {
     "unknown_name": (lambda: E.MultiClassHead(3, None, NAMES), THREE, ["ant", "dog"]),
     "binary_too_high": (E.BinaryClassHead, ONE, [0, 2]),
     "binary_unknown_name": (lambda: E.BinaryClassHead(None, None, NAMES[:2]), ONE, ["ant", "x"]),
+    "binary_third_name": (lambda: E.BinaryClassHead(None, None, NAMES), ONE, ["ant", "cat"]),
     "not_multi_hot": (lambda: E.MultiLabelHead(3), THREE, [[0, 2, 0], [1, 0, 0]]),
     "logistic_too_high": (E.LogisticRegressionHead, ONE, [0.5, 1.5]),
     "poisson_negative": (E.PoissonRegressionHead, ONE, [-1.0, 1.5]),

@@ -80,3 +80,13 @@ def test_a_v1_model_takes_a_head_of_ones_own(tmp_path):
 def test_errors_say_what_was_expected(style, case, message):
     with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=message):
         bad_batch(style, *BAD_BATCHES[case])
+
+
+def test_a_dict_of_labels_points_to_multi_head():
+    with pytest.raises(TypeError, match="MultiHead"):
+        E.RegressionHead().loss({"price": tf.ones([2, 1])}, tf.ones([2, 1]))
+
+
+def test_a_vocabulary_of_another_length_is_reported(warnings_logged):
+    E.BinaryClassHead(label_vocabulary=["ant", "bee", "cat"])
+    assert any("3 entries for 2 classes" in line for line in warnings_logged)

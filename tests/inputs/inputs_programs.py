@@ -68,6 +68,7 @@ for name, data, options in [
 for name, data, options in [
     ("epochs", (FRAME, FRAME["a"] * 2), {"batch_size": 3, "num_epochs": 2}),
     ("endless", (FRAME,), {"batch_size": 2, "num_epochs": None, "queue_capacity": None}),
+    ("labels_alone", (FRAME[[]], FRAME["a"]), {}),
     ("label_frame", (FRAME, FRAME[["a", "b"]] * 3), {}),
     ("shuffled", (FRAME,), {"shuffle": True, "queue_capacity": None}),
 ]:
