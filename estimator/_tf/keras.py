@@ -35,15 +35,33 @@ def v1_branch(op: tf.Operation | None = None) -> Any:
     return (op or tf.compat.v1.get_default_graph())._get_control_flow_context()
 
 
+def in_v1_loop() -> bool:
+    return bool(v1_branch() and v1_branch().GetWhileContext())
+
+
+def finish_before_next_iteration(ops: list[tf.Operation]) -> None:
+    """In the body of a `tf.while_loop`, does for `ops` what `tf.function` does for all writes."""
+    graph = tf.compat.v1.get_default_graph()
+    if graph.building_function and not graph._add_control_dependencies:
+        graph.control_outputs += [op for op in ops if op not in graph.control_outputs]
+
+
 def order_new_branches(graph: tf.Graph, enabled: bool) -> bool:
     """Has `tf.cond` and `tf.while_loop` run all their writes, in order. Returns the old setting."""
     previous, graph._add_control_dependencies = graph._add_control_dependencies, enabled
     return previous
 
 
-def declare_loss_scaled() -> None:
-    """Tells v1 optimizers and the loss report to sum the replicas' losses, as Keras 2 does."""
-    tf.compat.v1.get_default_graph()._last_loss_reduction = tf.compat.v1.losses.Reduction.SUM
+def declare_reduction(*, summed: bool) -> None:
+    """Tells v1 optimizers whether to add or average the replicas' gradients, as Keras 2 does."""
+    kinds = tf.compat.v1.losses.Reduction
+    tf.compat.v1.get_default_graph()._last_loss_reduction = kinds.SUM if summed else kinds.MEAN
+
+
+def declare_averaged() -> None:
+    """Has the Estimator report the mean of the replicas' losses, as a v1 optimizer does."""
+    declare_reduction(summed=False)
+    tf.compat.v1.get_default_graph()._is_loss_scaled_by_optimizer = True
 
 
 # Variables

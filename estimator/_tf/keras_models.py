@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.checkpoint import graph_view, save_util_v1, util
 from tensorflow.python.trackable.base import TrackableReference
 
-from .keras import stored
+from .keras import copies, stored
 
 
 def object_saveables(
@@ -33,6 +33,8 @@ def object_saveables(
             ]
 
     reached = set(map(id, util.list_objects(View(model))))
+    # Keras 2 lists each replica's copy of a variable too.
+    reached |= {id(copy) for whole in variables for copy in copies(whole) if copy is not whole}
     rest = (variable for variable in variables if id(variable) not in reached)
     attached = attached | {variable.name.rpartition(":")[0]: variable for variable in rest}
     saveables = save_util_v1.frozen_saveables_and_savers(View(model))[0]
@@ -42,6 +44,16 @@ def object_saveables(
 def all_layers(model: Any) -> list[Any]:
     """The model and its layers at any depth. `layers` stops at one that is no model."""
     return list(model._flatten_layers())
+
+
+def decay_exemptions(optimizer: Any, weights: list) -> tuple[list[int], list[str]]:
+    """What `exclude_from_weight_decay` was given, as places in `weights` and as patterns."""
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    keys = getattr(inner, "_exclude_from_weight_decay", ())
+    names = getattr(inner, "_exclude_from_weight_decay_names", [])
+    if compiled := getattr(inner, "_exclude_from_weight_decay_pattern", None):
+        names = [compiled.pattern]
+    return [i for i, weight in enumerate(weights) if keys and inner._var_key(weight) in keys], names
 
 
 # Keras 3
@@ -112,6 +124,11 @@ def v1_compile_arguments(model: Any) -> dict[str, Any]:
 
 def clone_metrics(metrics: Any) -> Any:
     return _keras_2("metrics").clone_metrics(metrics)
+
+
+def compiled_metrics(model: Any) -> list[Any]:
+    """`model.metrics`, less those of `add_metric`."""
+    return model._compile_metric_functions
 
 
 def weigh_samples(model: Any, weights: list[tf.Tensor | None]) -> None:

@@ -75,11 +75,12 @@ class Keras2Source(Source):
             for key in ("metrics", "weighted_metrics"):
                 arguments[key] = private.clone_metrics(arguments[key])
             model.compile(target_tensors=labels, **arguments)
-        unweighted = [len(metric.updates) for metric in model.metrics]
+        compiled = private.compiled_metrics(model)
+        unweighted = [len(metric.updates) for metric in compiled]
         if weights:
             private.weigh_samples(model, weights)
         metrics = {}
-        for metric, count in zip(model.metrics, unweighted, strict=True):
+        for metric, count in zip(compiled, unweighted, strict=True):
             if not copy.training:
                 # A weighted metric now has a second update, which replaces the first.
                 updates = metric.updates[count:] or metric.updates
@@ -96,6 +97,7 @@ class Keras2Source(Source):
 
     def minimize(self, copy: Copy, loss: tf.Tensor) -> Any:
         model, optimizer, weights = copy.model, copy.model.optimizer, copy.model.trainable_weights
+        self.exempt_alike(optimizer, model)
         with tf.compat.v1.name_scope("training"):
             if hasattr(optimizer, "get_updates"):
                 steps = optimizer.get_updates(loss=loss, params=weights)

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from .._tf import keras_models as private
 from .._tf.keras import stored
-from ..core.keras_state import as_pair
+from ..core.keras_state import as_in_fit, as_pair
 from .source import Copy, Port, Source
 
 _COMPILED = ("loss", "loss_weights", "metrics", "weighted_metrics")
@@ -70,6 +70,12 @@ class Keras3Source(Source):
         if self.inputs:
             inputs = tf.nest.pack_sequence_as(private.input_structure(model), inputs)
         outputs = model(inputs, training=training)
+        # These can be set on a weight itself, and then no config holds them.
+        for weight, twin in zip(self.model.weights, model.weights, strict=False):
+            if self.model.built and weight.shape == twin.shape:
+                twin.trainable = weight.trainable
+                twin.regularizer = _rule_like(weight.regularizer, twin.regularizer)
+                twin.constraint = _rule_like(weight.constraint, twin.constraint)
         keys, count = _keys(outputs), len(tf.nest.flatten(outputs))
         if self._is_connected(self.model):
             names = [private.source_name(symbol) for symbol in self.model.outputs]
@@ -96,7 +102,8 @@ class Keras3Source(Source):
             "y_pred": copy.outputs,
             "sample_weight": weights and tf.nest.pack_sequence_as(copy.outputs, weights),
         }
-        loss = private.compute_loss(model, copy.training, **batch)
+        with as_in_fit():
+            loss = private.compute_loss(model, copy.training, **batch)
         if copy.training:
             return loss, {}
         model.compute_metrics(**batch)
@@ -114,10 +121,18 @@ class Keras3Source(Source):
 
     def minimize(self, copy: Copy, loss: tf.Tensor) -> Any:
         optimizer, weights = copy.model.optimizer, copy.model.trainable_weights
+        self.exempt_alike(optimizer, copy.model)
         gradients = tf.gradients(optimizer.scale_loss(loss), list(map(stored, weights)))
         step = optimizer.apply_gradients(zip(gradients, weights, strict=True))
         with tf.control_dependencies([step]):
             return tf.compat.v1.assign_add(tf.compat.v1.train.get_or_create_global_step(), 1)
+
+
+def _rule_like(rule: Any, made: Any) -> Any:
+    """`rule` for a copied weight, whose layer gave it `made`. `rule` may hold eager tensors."""
+    if type(rule).__module__.startswith("keras."):
+        return type(rule).from_config(rule.get_config())
+    return rule and (made or rule)
 
 
 def _uncompiled(model: Any) -> Any:

@@ -53,6 +53,8 @@ class Source(abc.ABC):
             )
         self.keras = keras
         self.model = model
+        weights = model.weights if model.built else []
+        self._exemptions = private.decay_exemptions(model.optimizer, weights)
         own = {type(layer) for layer in layers if not hasattr(keras.layers, type(layer).__name__)}
         self.custom_objects = {kind.__name__: kind for kind in own} | custom_objects
 
@@ -72,6 +74,13 @@ class Source(abc.ABC):
         for layer, twin in zip(private.all_layers(model), private.all_layers(copy), strict=False):
             if type(layer) is type(twin) and layer.trainable != twin.trainable:
                 twin.trainable = layer.trainable
+
+    def exempt_alike(self, optimizer: Any, copy: Any) -> None:
+        """An optimizer's config does not say which weights were excluded from its decay."""
+        places, names = self._exemptions
+        if places or names:
+            inner = getattr(optimizer, "inner_optimizer", optimizer)
+            inner.exclude_from_weight_decay([copy.weights[i] for i in places], names)
 
     @abc.abstractmethod
     def unconnected_copy(self) -> Any:

@@ -149,6 +149,20 @@ def several_outputs(directory):
     }
 
 
+@suite.program()
+def added_terms_on_two_replicas(directory):
+    x = keras.Input([3], name="x")
+    outputs = keras.layers.Dense(1, name="out")(x)
+    model = keras.Model(x, outputs)
+    model.add_loss(tf.reduce_mean(tf.square(outputs)))
+    model.add_metric(outputs, name="output")
+    model.compile("sgd", "mse", ["mae"])
+    settings = config(directory, mirrored)
+    estimator = tf.keras.estimator.model_to_estimator(with_fixed_weights(model), config=settings)
+    estimator.train(batches())
+    return {"variables": saved(estimator), "metrics": estimator.evaluate(batches())}
+
+
 class Subclassed(keras.Model):
     seen = None
 

@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 from tests.keras.data import X, Y, batches, central, config, mirrored, saved
+from tests.models import events
 
 v1 = tf.compat.v1
 close = np.testing.assert_allclose
@@ -153,6 +154,42 @@ def test_v1_control_flow_runs_keras_loops_but_refuses_a_write_in_a_nested_branch
     assert_same_weights(estimator, train_eagerly(recurrent()))
 
 
+class Scanning(keras.Model):
+    def __init__(self):
+        super().__init__(name="scanning")
+        self.dense = keras.layers.Dense(1, kernel_initializer="ones", name="dense")
+        self.dropout = keras.layers.Dropout(0.25, seed=1)
+
+    def call(self, x, training):
+        def step(total, scale):
+            return total + self.dropout(scale * outputs, training=training)
+
+        outputs = self.dense(x) / 10
+        return tf.scan(step, tf.constant([1.0, 2.0]), outputs)[-1]
+
+
+def test_a_loop_that_writes_can_be_differentiated(tmp_path):
+    estimator = estimator_of(Scanning, config(tmp_path)).train(batches())
+    assert_same_weights(estimator, train_eagerly(Scanning()))
+
+
+def test_the_iterations_of_a_loop_around_a_layer_write_in_turn(tmp_path):
+    def model_fn(features, mode):
+        norm = keras.layers.BatchNormalization(momentum=0.5, name="norm")
+        norm.build([None, 3])
+        loss = tf.reduce_sum(tf.map_fn(lambda row: norm(row[None], training=True), features))
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=descend(loss))
+
+    estimator = tf.estimator.Estimator(model_fn, tmp_path).train(lambda: tf.constant(X), steps=1)
+    close(estimator.get_variable_value("norm/moving_mean"), 0.5 ** np.arange(16, 0, -1) @ X, 1e-5)
+    v1.disable_control_flow_v2()
+    try:
+        with pytest.raises(ValueError, match="enable_control_flow_v2"):
+            estimator.train(lambda: tf.constant(X), steps=1)
+    finally:
+        v1.enable_control_flow_v2()
+
+
 def test_a_write_in_build_that_needs_a_variable_is_refused(tmp_path):
     class Copying(keras.layers.Dense):
         def build(self, shape):
@@ -191,6 +228,28 @@ def test_assign_returns_a_tensor_that_writes(tmp_path):
 
     estimator = tf.estimator.Estimator(model_fn, tmp_path).train(batches())
     assert estimator.get_variable_value("total") == Y.sum()
+
+
+def test_set_weights_takes_tensors_and_a_scheduled_write_is_no_initial_value(tmp_path):
+    def model_fn(features, mode):
+        dense = keras.layers.Dense(1, name="d")
+        loss = tf.reduce_sum(dense(features))
+        dense.set_weights([tf.fill([3, 1], 2.0), tf.ones([1])])
+        with tf.control_dependencies([descend(loss)]):
+            return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=dense.bias.assign([7.0]))
+
+    estimator = tf.estimator.Estimator(model_fn, tmp_path)
+    assert estimator.evaluate(lambda: tf.ones([1, 3]), steps=1)["loss"] == 7
+    values = saved(estimator.train(lambda: tf.ones([1, 3]), steps=1))
+    close([*values["d/kernel"][0], *values["d/bias"]], [1.9, 7], atol=1e-6)
+
+
+def test_where_tensorflow_needs_its_own_variable_the_error_says_so(tmp_path):
+    def averaged():
+        return tf.train.ExponentialMovingAverage(0.5).apply([keras.Variable(0.0)])
+
+    with pytest.raises(AttributeError, match=r"pass variable\.value"):
+        estimator_of(averaged, config(tmp_path)).train(batches())
 
 
 def test_tf_random_seed_decides_initial_weights_and_masks(tmp_path):
@@ -245,16 +304,38 @@ def test_two_replicas_average_their_statistics_under_the_names_of_one(strategy, 
     close(one.evaluate(batches())["loss"], two.evaluate(batches())["loss"], atol=1e-5)
 
 
-def test_two_replicas_equal_one_with_a_keras_loss(tmp_path):
-    def plain():
-        return keras.Sequential([keras.layers.Dense(2, "tanh"), keras.layers.Dense(1)])
+@pytest.mark.parametrize("optimizer", ["v1", "keras"])
+@pytest.mark.parametrize(("reduction", "kernel"), [("mean", 0.7), ("sum", 0.3)])
+def test_two_replicas_minimize_a_keras_loss_and_its_penalty(optimizer, reduction, kernel, tmp_path):
+    def model_fn(features, mode):
+        penalty = keras.regularizers.L2(0.5) if reduction == "mean" else keras.regularizers.L2(0.75)
+        dense = keras.layers.Dense(1, None, False, "ones", kernel_regularizer=penalty, name="d")
+        outputs = dense(features)
+        keras.losses.MeanAbsoluteError()(outputs, outputs)  # Reported at most.
+        loss = keras.losses.MeanSquaredError(reduction)(0 * outputs, outputs) + sum(dense.losses)
+        if optimizer == "v1":
+            return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=descend(loss))
+        sgd = keras.optimizers.SGD(0.1)
+        sgd.iterations = v1.train.get_global_step()
+        step = sgd.apply_gradients([(tf.gradients(loss, dense.kernel)[0], dense.kernel)])
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
-    loss = keras.losses.MeanSquaredError()
-    one = estimator_of(plain, config(tmp_path / "one"), loss).train(batches(size=8))
-    two = estimator_of(plain, config(tmp_path / "two", mirrored), loss).train(batches())
-    for name, value in saved(one).items():
-        close(two.get_variable_value(name), value, atol=1e-5)
-    close(two.evaluate(batches())["loss"], one.evaluate(batches())["loss"], atol=1e-5)
+    # On each replica the error's gradient is 2, and the penalty's is 1 or 1.5.
+    estimator = tf.estimator.Estimator(model_fn, config=config(tmp_path, mirrored))
+    estimator.train(lambda: tf.data.Dataset.from_tensors([[1.0]]).repeat(), steps=1)
+    close(estimator.get_variable_value("d/kernel"), kernel, atol=1e-6)
+    values = [value for event in events(tmp_path) for value in event.summary.value]
+    reported = {value.simple_value for value in values if value.tag == "loss"}
+    assert reported == {1.5 if reduction == "mean" else 3.5}
+
+
+def test_a_loss_of_ones_own_compares_by_value(tmp_path):
+    class Positives(keras.Loss):
+        def call(self, labels, outputs):
+            return tf.where(labels == 1, 1.0, 0 * outputs)
+
+    estimator = estimator_of(lambda: keras.layers.Dense(1), config(tmp_path), Positives())
+    assert estimator.evaluate(batches())["loss"] == Y.mean()
 
 
 def test_what_was_built_outside_the_model_fn_is_refused(tmp_path):

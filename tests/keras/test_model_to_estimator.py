@@ -163,6 +163,29 @@ def test_a_subclass_keeps_its_weights_and_frozen_layers(function, tmp_path):
     close(predicted(estimator, batches({"x": X}), "y"), model({"x": X})["y"])
 
 
+@both
+def test_weights_that_are_excluded_from_decay_stay_so(library, tmp_path):
+    layers = [library.layers.Dense(1, bias_initializer="ones", name=name) for name in ("h", "out")]
+    model = library.Sequential([library.Input([3]), *layers])
+    optimizer = library.optimizers.SGD(0.05, weight_decay=2.0)
+    optimizer.exclude_from_weight_decay([layers[0].kernel], ["bias"])
+    model.compile(optimizer, "mse")
+    estimator = convert(model, model_dir=tmp_path).train(batches())
+    fit(model, X, Y)
+    close(predicted(estimator, batches()), model(X))
+
+
+def test_what_was_set_on_a_weight_itself_is_copied(tmp_path):
+    model = sequential(optimizer="sgd")
+    first, last = model.layers
+    first.kernel.trainable = False
+    last.kernel.regularizer = keras.regularizers.L1(1.0)
+    last.bias.constraint = keras.constraints.UnitNorm()
+    estimator = convert(model, model_dir=tmp_path).train(batches())
+    fit(model, X, Y)
+    close(predicted(estimator, batches()), model(X))
+
+
 def test_an_unbuilt_model_starts_from_the_seed(tmp_path):
     model = keras.Sequential([keras.layers.Dense(2), keras.layers.Dense(1)])
     model.compile("sgd", "mse")

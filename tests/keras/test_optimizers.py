@@ -91,6 +91,14 @@ def test_what_happens_every_other_step_matches_eager(options, tmp_path):
     assert_trained_as(estimator, keras.optimizers.Adam(0.1, **options))
 
 
+def test_accumulation_on_two_replicas_is_refused(tmp_path):
+    def accumulating():
+        return keras.optimizers.SGD(gradient_accumulation_steps=2)
+
+    with pytest.raises(ValueError, match=r"recipes\.accumulate"):
+        train(accumulating, then_increment, config(tmp_path, mirrored))
+
+
 def test_keras_2_averages_are_refused(tmp_path):
     with pytest.raises(ValueError, match="ExponentialMovingAverage"):
         train(lambda: tf_keras.optimizers.SGD(use_ema=True), then_increment, config(tmp_path))

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from ..._tf import keras as private
-from . import layers, metrics, optimizers, variables
+from . import layers, losses, metrics, optimizers, variables
+from .losses import as_in_fit
 from .metrics import as_pair
 from .ordering import across_replicas
 from .patching import ImportWatcher, building, current_build, intercept
@@ -22,7 +23,14 @@ from .patching import ImportWatcher, building, current_build, intercept
 if TYPE_CHECKING:
     from ...spec import EstimatorSpec
 
-__all__ = ["across_replicas", "as_pair", "call_model_fn", "graph_scope", "when_graph_is_built"]
+__all__ = [
+    "across_replicas",
+    "as_in_fit",
+    "as_pair",
+    "call_model_fn",
+    "graph_scope",
+    "when_graph_is_built",
+]
 
 
 def _patch_keras_3() -> None:
@@ -40,7 +48,7 @@ def _patch_keras_3() -> None:
     if version < (3, 8):
         intercept(private.variable_class(), "__init__", refuse)
     else:
-        for part in (variables, layers, metrics, optimizers):
+        for part in (variables, layers, losses, metrics, optimizers):
             part.patch_keras_3(private.keras_3())
 
 
@@ -89,6 +97,12 @@ def _explaining_keras_2_names() -> Iterator[None]:
     try:
         yield
     except AttributeError as error:
+        is_dtype = isinstance(error.obj, str) and error.name in ("base_dtype", "_is_ref_dtype")
+        if is_dtype or private.stored(error.obj) is not error.obj:
+            raise AttributeError(
+                f"{error}. A Keras 3 variable is no tf.Variable, and its dtype is a string. Where "
+                "TensorFlow needs a tf.Variable, pass variable.value."
+            ) from error
         homes = [
             getattr(error.obj, "__name__", ""),
             *(c.__module__ for c in type(error.obj).__mro__),

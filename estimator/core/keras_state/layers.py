@@ -1,4 +1,4 @@
-"""Keras 3 layers, seeds and losses in a graph."""
+"""Keras 3 layers and seeds in a graph."""
 
 import functools
 import random
@@ -19,11 +19,11 @@ _REPLICA_STRIDE = 1_000_003
 
 def patch_keras_3(keras: SimpleNamespace) -> None:
     intercept(keras.public.Layer, "__init__", _init_layer)
+    intercept(keras.public.Layer, "set_weights", _build_layer)
     intercept(keras.Operation, "__call__", _call_layer)
     intercept(keras.seeds.SeedGenerator, "next", _next_seed)
     intercept(keras.IndexLookup, "vocabulary_size", _vocabulary_size)
     keras.seeds.python_random = _SeedSource()
-    intercept(keras.losses, "scale_loss_for_distribution", _scale_loss)
 
 
 def patch_equality() -> None:
@@ -34,7 +34,7 @@ def patch_equality() -> None:
 def _compare(compare: Callable, build: Build, original: Callable, tensor: Any, other: Any) -> Any:
     """In a graph `==` asks whether two tensors are one object. Keras 3 code means their values."""
     caller = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
-    in_keras = caller == "keras" or build.thread.doing or build.applying
+    in_keras = caller == "keras" or build.thread.doing or build.thread.by_value or build.applying
     if not in_keras or other is None or caller in ("tensorflow", *sys.stdlib_module_names):
         return original(tensor, other)
     return compare(tensor, other)
@@ -46,6 +46,7 @@ def _init_layer(build: Build, original: Callable, layer: Any, *args: Any, **kwar
 
 
 def _build_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
+    """What this assigns is a variable's initial value."""
     with build.at(doing="build"), new_ops() as ops:
         result = original(*args, **kwargs)
     build.setup_ops.update(ops)
@@ -57,6 +58,12 @@ def _call_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> 
     inputs = tensors_in((args, kwargs)) if build.thread.mode == "train" else []
     with build.calling([tensor.op for tensor in inputs]) as writes:
         outputs = original(*args, **kwargs)
+    if writes and private.in_v1_loop():
+        raise ValueError(
+            "A Keras layer writes to a variable, such as the seed of its dropout, in a v1 loop, "
+            "whose iterations overlap. Call tf.compat.v1.enable_control_flow_v2() first."
+        )
+    private.finish_before_next_iteration(writes)
     return after(writes, outputs)
 
 
@@ -88,11 +95,3 @@ class _SeedSource:
         return getattr(
             random.Random(f"{build.graph.seed} {thread.stage} {thread.seeds_drawn}"), name
         )
-
-
-def _scale_loss(build: Build, original: Callable, loss: Any) -> Any:
-    """Keras 3 divides a mean loss by the number of replicas, which suits only training."""
-    if build.thread.mode != "train":
-        return loss
-    private.declare_loss_scaled()
-    return original(loss)

@@ -69,7 +69,8 @@ def _result(build: Build, original: Callable) -> Any:
     """The value over all replicas."""
 
     def read(strategy: Any = None) -> Any:
-        return tf.nest.map_structure(tf.convert_to_tensor, original())
+        with build.at(by_value=True):
+            return tf.nest.map_structure(tf.convert_to_tensor, original())
 
     return across_replicas(read) if tf.compat.v1.get_default_graph() is build.graph else read()
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from ..._tf import keras as private
+from .losses import replica_share
 from .ordering import ProgramOrder, across_replicas, ancestors, new_ops, writes_among
 from .patching import Build, intercept
 
@@ -57,6 +58,12 @@ def _init(
     build: Build, original: Callable, optimizer: Any, learning_rate: Any, *args: Any, **kwargs: Any
 ) -> None:
     original(optimizer, _as_schedule(learning_rate), *args, **kwargs)
+    replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    if build.thread.mode == "train" and optimizer.gradient_accumulation_steps and replicas > 1:
+        raise ValueError(
+            "Keras 3 cannot combine gradient_accumulation_steps with several replicas. Remove it, "
+            "or use estimator.recipes.accumulate with an optimizer from tf.compat.v1.train."
+        )
 
 
 def _set_learning_rate(build: Build, original: Callable, optimizer: Any, rate: Any) -> None:
@@ -125,7 +132,7 @@ def _apply_gradients(
     """Returns the count of steps, as a tensor that runs this one."""
     if build.applying:
         return original(optimizer, grads_and_vars, *args, **kwargs)
-    pairs = [(_detached(gradient), variable) for gradient, variable in grads_and_vars]
+    pairs = [(replica_share(build, gradient), variable) for gradient, variable in grads_and_vars]
     gradients = [gradient for gradient, _ in pairs]
     step = _step(build, optimizer, gradients, lambda: original(optimizer, pairs, *args, **kwargs))
     step.returned = True
@@ -139,19 +146,8 @@ def _apply(
     if build.applying:
         original(optimizer, grads, trainable_variables)
     else:
-        grads = [_detached(gradient) for gradient in grads]
+        grads = [replica_share(build, gradient) for gradient in grads]
         _step(build, optimizer, grads, lambda: original(optimizer, grads, trainable_variables))
-
-
-def _detached(gradient: Any) -> Any:
-    """In a graph, `all_reduce` refuses values in which it can trace another replica's weights."""
-    if gradient is None or not tf.distribute.has_strategy():
-        return gradient
-    return tf.nest.map_structure(
-        lambda part: part if part is None else tf.stop_gradient(part),
-        gradient,
-        expand_composites=True,
-    )
 
 
 def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[], Any]) -> Step:

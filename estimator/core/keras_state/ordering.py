@@ -48,7 +48,8 @@ def new_ops() -> Iterator[list[tf.Operation]]:
 class ProgramOrder:
     """Runs each read after the last write, and each write after the reads before it too."""
 
-    def __init__(self) -> None:
+    def __init__(self, run_after: Callable = private.run_after) -> None:
+        self._run_after = run_after
         self._last_write: dict[tf.Operation, tf.Operation] = {}
         self._reads: dict[tf.Operation, list[tf.Operation]] = {}
         self.first_write: dict[tf.Operation, tf.Operation] = {}
@@ -67,7 +68,7 @@ class ProgramOrder:
                 else:
                     self._reads.setdefault(variable, []).append(op)
                 for other in filter(None, earlier):
-                    private.run_after(op, other)
+                    self._run_after(op, other)
 
 
 def writes_among(ops: Iterable[tf.Operation]) -> list[tf.Operation]:

@@ -24,6 +24,8 @@ class _Thread(threading.local):
     steps: list | None = None  # The optimizer steps of the innermost `model_fn` call.
     outer_name_scope = ""  # TensorFlow's, from before Keras opened any.
     doing: str | None = None  # "build" or "call", for the innermost layer or metric.
+    by_value = False  # Whether `==` compares values, though `doing` may be None.
+    dividing = False  # Whether Keras 3 divides its losses by the number of replicas.
 
 
 class Build:
@@ -32,12 +34,20 @@ class Build:
     def __init__(self, graph: tf.Graph) -> None:
         self.graph = graph
         self.thread = _Thread()
-        self.order = ProgramOrder()
+        self.order = ProgramOrder(self._run_after)
         self.setup_ops: set[tf.Operation] = set()  # Made by a layer's `build`, so in no step.
         self.applying = False  # Whether the replicas are inside an optimizer's step.
+        self.minimizes_mean = False  # Whether a gradient was taken of a Keras 3 mean loss.
         self.at_end = contextlib.ExitStack()
         state = private.thread_state()
         self._settings = {key: state[key] for key in private.SETTING_ENTRIES if key in state}
+
+    def _run_after(self, op: tf.Operation, earlier: tf.Operation) -> None:
+        if op.type == "While" and op.graph is self.graph:
+            # Its gradient gives a loop more inputs, and none may follow a control input.
+            self.at_end.callback(private.run_after, op, earlier)
+        else:
+            private.run_after(op, earlier)
 
     @contextlib.contextmanager
     def at(self, **position: Any) -> Iterator[None]:

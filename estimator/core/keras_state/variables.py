@@ -85,9 +85,10 @@ def _assign(build: Build, original: Callable, variable: Any, value: Any) -> Any:
     if tf.compat.v1.get_default_graph() is not build.graph or build.applying or doing == "call":
         return original(variable, value)
     with tf.name_scope("assign"), new_ops() as ops:
+        waits = tf.no_op().control_inputs  # Then the program has said when it is to run.
         tensor = original(variable, value)
     writes = writes_among(ops)
-    if writes and (doing == "build" or not tf.is_tensor(value)):
+    if writes and (doing == "build" or not (tf.is_tensor(value) or waits)):
         _start_from(variable, tensor)
     return after(writes, tensor)
 
@@ -96,9 +97,9 @@ def _start_from(variable: Any, value: tf.Tensor) -> None:
     """Eagerly, `set_weights` and a write in `build` happen once, before training."""
     if any(op.type in _LIVE_VALUES for op in ancestors(value.op)):
         raise ValueError(
-            f"A Keras layer's build assigns to {variable.path} a value that comes from a variable "
-            "or from the input. In a model_fn it can assign only a value that is known before "
-            "training starts. Give the variable an initializer instead."
+            f"A Keras layer's build or set_weights gives {variable.path} a value that comes from a "
+            "variable or from the input. In a model_fn it can assign only a value that is known "
+            "before training starts. Give the variable an initializer instead."
         )
     for copy in private.copies(private.stored(variable)):
         with tf.init_scope(), tf.device(copy.device):
