@@ -9,8 +9,18 @@ from tensorflow.compat import v1
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.ops import while_v2
 
-# `tf.while_loop`, even in a program that has switched to v1 control flow.
-while_loop = while_v2.while_loop
+
+def while_loop(*arguments: Any, **options: Any) -> Any:
+    """`tf.while_loop`, even under v1 control flow, and with no order added to its body's ops.
+
+    In a row, one replica's collective op would wait for ever for the next replica's.
+    """
+    graph = v1.get_default_graph()
+    previous, graph._add_control_dependencies = graph._add_control_dependencies, False
+    try:
+        return while_v2.while_loop(*arguments, **options)
+    finally:
+        graph._add_control_dependencies = previous
 
 
 def prepare_call(

@@ -78,6 +78,18 @@ def test_mirrored_steps_are_fused_but_not_compiled(tmp_path, warnings_logged):
     assert "`jit_compile`" in warning and "CPU:1" in warning
 
 
+def test_replicas_that_meet_inside_a_keras_layer(tmp_path):
+    def model_fn(features, labels, mode):
+        norm = tf.keras.layers.BatchNormalization(synchronized=True, name="norm")
+        return models.classifier({"x": norm(features["x"], training=True)}, labels, mode, {})
+
+    def patient():  # So that a deadlock fails the test.
+        return v1.ConfigProto(device_count={"CPU": 2}, operation_timeout_in_ms=20_000)
+
+    build = of(model_fn, train_distribute=mirrored, session_config=patient)
+    assert assert_trains_alike(tmp_path, build, table(), FUSED, steps=4) == [1, 4]
+
+
 def test_mirrored_input_ends_between_replicas(tmp_path, warnings_logged):
     model = make(tmp_path, train_distribute=mirrored(), **FUSED).train(numbers(7))
     assert model.get_variable_value("global_step") == 3
