@@ -58,8 +58,8 @@ def load() -> dict[str, Any]:
             raise _bad(field, "an object", content[field])
     if content.get("service") is not None and not isinstance(content["service"], dict):
         raise TypeError(*_bad("service", "an object", content["service"]).args)
-    if "model_dir" in content and content["model_dir"] == "":
-        raise _bad("model_dir", "a path, or left out", "")
+    if (folder := content.get("model_dir")) == "" or not isinstance(folder, str | None):
+        raise _bad("model_dir", "a path, or left out", folder)
     return content
 
 

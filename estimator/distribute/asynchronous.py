@@ -58,7 +58,7 @@ def _enter(board: Board, phase: str) -> None:
     board.post()
 
 
-def _no_chief(config: RunConfig) -> Exception:
+def _no_chief(config: RunConfig) -> tf.errors.OpError:
     message = (
         f"The chief has not answered for {config.session_creation_timeout_secs:g} s "
         "(`session_creation_timeout_secs`). Check its log, and its address in TF_CONFIG."
@@ -86,6 +86,8 @@ def work(config: RunConfig, train: Train, is_over: Callable[[], bool]) -> None:
     def watch() -> None:
         if board.silence() > config.heartbeat_timeout_secs and is_over():
             abandon("training ended without this worker, which is stuck in its session.", code=0)
+        if board.silence() > config.session_creation_timeout_secs:
+            abandon(_no_chief(config).message)
 
     with _board(config) as board:
         while not (board.post() and ("stop" in board.ages or time.monotonic() >= start)):
@@ -183,6 +185,7 @@ class _Chief(Leader):
     def __init__(self, config: RunConfig, board: Board) -> None:
         self._board = board
         self._timeout = config.heartbeat_timeout_secs
+        self._patience = config.session_creation_timeout_secs
         self._workers = [f"{job}:{index}" for job, index in trainers(config.cluster_spec)[1:]]
         self._servers = [f"ps:{index}" for index in range(config.num_ps_replicas)]
         self._began = time.monotonic()
@@ -202,8 +205,11 @@ class _Chief(Leader):
         self._aggregates = any(op.name == "sync_token_q" for op in graph.get_operations())
         return [_Hangup()] if self._aggregates else []
 
+    def begin(self) -> None:
+        self._step_began = time.monotonic()  # Creating the session counts as a step.
+
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
-        self._coord = coord
+        self._coord, self._step_began = coord, math.inf
         self._board.post("ready")
 
     def before_run(self, run_context: v1.train.SessionRunContext) -> None:
@@ -213,12 +219,20 @@ class _Chief(Leader):
         self._step_began = math.inf
 
     def watch(self) -> None:
-        """Ends a step that waits for gradients which will never come."""
+        """Ends a step that waits for a server or for gradients which will never come."""
+        waited = time.monotonic() - self._step_began
+        needed = [*self._servers, *(self._workers if self._aggregates else [])]
+        missing = [task for task in needed if self._status(task) in ("lost", "absent")]
+        if missing and waited > self._patience:
+            abandon(
+                f"{missing} did not answer for {self._patience:g} s "
+                "(`session_creation_timeout_secs`). Check their logs, and TF_CONFIG."
+            )
         if not (self._aggregates and self._coord):
             return
         if self._with("ending", "idle", "done"):
             self._coord.request_stop()
-        elif time.monotonic() - self._step_began > self._timeout and (lost := self._with("lost")):
+        elif waited > self._timeout and (lost := self._with("lost")):
             abandon(f"SyncReplicasOptimizer awaits {lost}, silent for over {self._timeout:g} s.")
 
     def end(self, session: v1.Session) -> None:

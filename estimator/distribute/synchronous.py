@@ -127,7 +127,10 @@ class SynchronousTeam(Team):
     def arrange(
         self, hooks: Sequence[Hook], state: TrainingState, savings: Sequence[Saving], scaffold: Any
     ) -> list[Hook]:
-        """Saving goes last, where the other workers are at the meeting and can help."""
+        """Saving goes last, where the other workers are at the meeting and can help.
+
+        The meeting follows every hook, as it passes on their stops and the step limit.
+        """
         others = [hook for hook in hooks if not isinstance(hook, Saving)]
         meeting = _Meeting(self, state, savings, scaffold)
         if self.saves and self.position:

@@ -273,7 +273,14 @@ def stuck_worker():
     run_job(model, models.ones, hooks=[early, stick] if ME == "worker0" else [early])
 
 
+def impatient():
+    waits = {"heartbeat_timeout_secs": 2, "session_creation_timeout_secs": 3}
+    run_job(models.make("model", experimental_max_worker_delay_secs=0, **waits), models.ones)
+
+
 def sync_replicas():
+    """Every task sees all others, so the worker stays until the end."""
+
     def model_fn(features, mode, config):
         loss = -models.weight() * tf.reduce_mean(features)
         if mode != "train":
@@ -287,9 +294,8 @@ def sync_replicas():
         shared = op.type in ("VarHandleOp", "VariableV2") and "local_step" not in op.name
         return op.device or ("/job:ps/task:0" if shared else f"/job:{ME[:-1]}/task:0")
 
-    model = models.make(
-        "model", model_fn, device_fn=device_fn, experimental_max_worker_delay_secs=1
-    )
+    config = {"device_fn": device_fn, "session_config": v1.ConfigProto(allow_soft_placement=True)}
+    model = models.make("model", model_fn, experimental_max_worker_delay_secs=1, **config)
     value, count = (1.0, -1) if ME == "master0" else (3.0, 6)
     tf.estimator.train_and_evaluate(
         model,

@@ -163,6 +163,12 @@ def test_parameter_servers_refuse_a_folder_that_looks_like_a_pattern(tmp_path, j
         run(as_task(job, tmp_path / "units=[64]", WITH_PS))
 
 
+def test_a_model_dir_in_tf_config_must_be_text(monkeypatch):
+    monkeypatch.setenv("TF_CONFIG", '{"model_dir": 3}')
+    with pytest.raises(ValueError, match="`model_dir` in TF_CONFIG"):
+        tf.estimator.RunConfig()
+
+
 def test_strategies_that_need_eager_execution_are_refused_at_once():
     kind = tf.distribute.experimental.ParameterServerStrategy
     with pytest.raises(ValueError, match=r"compat\.v1\.distribute\.experimental\.ParameterServer"):
