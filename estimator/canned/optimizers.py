@@ -72,7 +72,7 @@ def for_graph(opt: Any, learning_rate: float | None = None, counts: bool = True)
     optimizer = get_optimizer_instance_v2(opt, learning_rate)
     legacy = hasattr(optimizer, "get_updates")
     if optimizer is opt:
-        optimizer = copy.deepcopy(opt) if legacy else type(opt).from_config(opt.get_config())
+        optimizer = copy.deepcopy(opt) if legacy else _rebuilt(opt)
     if not counts:
         return optimizer
     global_step = tf.compat.v1.train.get_or_create_global_step()
@@ -80,6 +80,18 @@ def for_graph(opt: Any, learning_rate: float | None = None, counts: bool = True)
         return _Counting(optimizer, global_step)
     optimizer.iterations = global_step
     return optimizer
+
+
+def _rebuilt(optimizer: Any) -> Any:
+    kind = type(optimizer)
+    try:
+        return kind.from_config(optimizer.get_config())
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"Each graph needs its own optimizer, and Keras cannot copy this {kind.__name__}, as "
+            "happens when the learning rate is a function or a schedule of your own. Pass a "
+            f"function that makes it: lambda: {kind.__name__}(...)."
+        ) from error
 
 
 class _Counting:

@@ -34,6 +34,14 @@ class Optimizer(abc.ABC):
         self.iterations: tf.Variable | None = None
         self._variables: dict[Any, tf.Variable] = {}
 
+    @property
+    def lr(self) -> Any:
+        return self.learning_rate
+
+    @lr.setter
+    def lr(self, rate: Any) -> None:
+        self.learning_rate = rate
+
     def get_config(self) -> dict[str, Any]:
         name = type(self).__name__
         return {"name": name, "learning_rate": self.learning_rate, "decay": 0.0, **self._HYPER}
@@ -57,22 +65,22 @@ class Optimizer(abc.ABC):
             value = loss()
         return self.apply_gradients(zip(tape.gradient(value, var_list), var_list, strict=True))
 
-    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, tf.Variable]]) -> Any:
+    def apply_gradients(
+        self, grads_and_vars: Iterable[tuple[Any, tf.Variable]], name: str | None = None
+    ) -> Any:
         """Sums the gradients of all replicas, applies them, and adds 1 to `iterations`."""
         pairs = [pair for pair in grads_and_vars if pair[0] is not None]
         if not pairs:
             raise ValueError("No variable has a gradient. Does the loss depend on any of them?")
         with tf.name_scope(type(self).__name__):
-            return tf.distribute.get_replica_context().merge_call(self._apply_all, args=(pairs,))
+            step = tf.distribute.get_replica_context().merge_call(self._apply_all, args=(pairs,))
+            return tf.group(step, name=name) if name else step
 
     def _apply_all(self, strategy: tf.distribute.Strategy, pairs: list[tuple[Any, Any]]) -> Any:
         if self.iterations is None:
             self.iterations = self._variable("iter", "iter", 0, [], tf.int64)
-        hyper = {
-            name: tf.identity(self._variable(name, name, value, [], tf.float32))
-            for name, value in self.get_config().items()
-            if name != "name"
-        }
+        config = self.get_config()
+        hyper = {name: self._hyper(name, config[name]) for name in config if name != "name"}
         hyper["step"] = tf.cast(self.iterations, tf.float32) + 1
         extended, updates = strategy.extended, []
         gradients = extended.batch_reduce_to(tf.distribute.ReduceOp.SUM, pairs)
@@ -83,6 +91,12 @@ class Optimizer(abc.ABC):
             updates += extended.update(variable, apply, (gradient, *slots), group=False)
         with tf.control_dependencies([tf.group(updates)]):
             return tf.group(self.iterations.assign_add(1))
+
+    def _hyper(self, name: str, value: Any) -> tf.Tensor:
+        """A number is kept in checkpoints. A tensor, such as a decaying rate, is read each step."""
+        if tf.is_tensor(value):
+            return tf.identity(value)
+        return tf.identity(self._variable(name, name, value, [], tf.float32))
 
     def _slot(self, variable: tf.Variable, slot: str) -> tf.Variable:
         name = f"{variable.name.rpartition(':')[0]}/{slot}"

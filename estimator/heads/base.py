@@ -272,7 +272,7 @@ class SingleHead(BuiltInHead):
         regularization_losses: Losses = None,
     ) -> dict[str, Any]:
         batch = self._batch(features, logits, labels)
-        predictions = self._predict(batch.logits)
+        predictions = self.predictions(logits)
         for key, measure in self._all_measures(regularization_losses).items():
             eval_metrics[key].update_state(*measure.inputs(batch, predictions))
         return eval_metrics

@@ -42,6 +42,13 @@ class Metric(abc.ABC):
     def variables(self) -> list[tf.Variable]:
         return [self._sums]
 
+    def __call__(self, *args: Any, **kwargs: Any) -> tf.Tensor:
+        return self.update_state(*args, **kwargs)
+
+    @abc.abstractmethod
+    def update_state(self, *args: Any, **kwargs: Any) -> tf.Tensor:
+        """Counts a batch, and returns this replica's value after it."""
+
     def result(self) -> tf.Tensor:
         """The value over everything that any replica has seen."""
 
@@ -59,7 +66,6 @@ class Metric(abc.ABC):
     reset_states = reset_state
 
     def _add(self, sums: tf.Tensor) -> tf.Tensor:
-        """Counts a batch, and returns this replica's value after it."""
         update = self._value(tf.convert_to_tensor(self._sums.assign_add(sums)))
         if not tf.compat.v1.executing_eagerly_outside_functions():
             self.updates.append(update)
@@ -127,8 +133,8 @@ class _Confusion(Metric):
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
         scores = tf.cast(y_pred, tf.float32)
         weights = tf.reshape(_weights_for(scores, sample_weight), [-1])
-        in_range = tf.reduce_all((scores >= 0) & (scores <= 1))
-        scores = require(scores, in_range, "Probabilities must lie in [0, 1]. Are the logits NaN?")
+        # A score of NaN is below every threshold.
+        scores = tf.where(tf.math.is_nan(scores), -1.0, tf.clip_by_value(scores, 0, 1))
         bins = tf.searchsorted(tf.constant(self._thresholds, tf.float32), tf.reshape(scores, [-1]))
         rows = tf.cast(tf.cast(tf.reshape(y_true, [-1]), tf.bool), tf.int32)
         return self._add(tf.scatter_nd(tf.stack([rows, bins], 1), weights, self._sums.shape))
@@ -188,6 +194,11 @@ class AUC(_Confusion):
 
 class TrapezoidAUC(AUC):
     """`AUC` as `tf.compat.v1.metrics.auc` has it: smoothed rates, joined by straight lines."""
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        in_range = tf.reduce_all((y_pred >= 0) & (y_pred <= 1))
+        y_pred = require(y_pred, in_range, "Probabilities must lie in [0, 1]. Are the logits NaN?")
+        return super().update_state(y_true, y_pred, sample_weight)
 
     def _score(self, tp: Any, fp: Any, positives: Any, negatives: Any) -> tf.Tensor:
         smoothing = 1e-6

@@ -45,6 +45,19 @@ def decayed():
     return v1.train.MomentumOptimizer(v1.train.exponential_decay(0.05, step, 1, 0.5), 0.9)
 
 
+class DecayingHead(V2.RegressionHead):
+    """Drives the optimizer that the model hands it."""
+
+    def create_estimator_spec(self, optimizer, trainable_variables, update_ops=None, **arguments):
+        def train_op_fn(loss):
+            optimizer.lr = v1.train.exponential_decay(0.1, v1.train.get_global_step(), 1, 0.5)
+            gradients = optimizer.get_gradients(loss, trainable_variables)
+            pairs = zip(gradients, trainable_variables, strict=True)
+            return optimizer.apply_gradients(pairs, name="step")
+
+        return super().create_estimator_spec(train_op_fn=train_op_fn, **arguments)
+
+
 def inputs(kind, options, label, *args, **kwargs):
     """The rows for a model. On 2.15, a v2 baseline fails if it has more than one feature."""
     if "Baseline" in kind.__name__:
@@ -158,6 +171,7 @@ SEEDED = {
         "number",
     ),
     "combined": (V2.DNNLinearCombinedRegressor, both(dnn_dropout=0.5), "number"),
+    "own_head": (V2.LinearEstimator, linear(head=DecayingHead()), "number"),
     "combined_wide_only": (
         V2.DNNLinearCombinedClassifier,
         {"linear_feature_columns": wide()[:2], "linear_sparse_combiner": "sqrtn"},

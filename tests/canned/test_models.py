@@ -114,6 +114,11 @@ def test_columns_may_come_from_a_generator(tmp_path):
     assert model.train(rows("binary"), steps=1).evaluate(rows("binary"), 1)["global_step"] == 1
 
 
+class OwnSchedule(tf.keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step):
+        return 0.1
+
+
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
@@ -122,6 +127,7 @@ def test_columns_may_come_from_a_generator(tmp_path):
         (V2.DNNClassifier, dnn(optimizer="adam"), "'adam'. Choose from .*'Adam'"),
         (V2.DNNClassifier, dnn(optimizer=v1.train.AdamOptimizer), "tf.compat.v1.estimator"),
         (V1.DNNClassifier, dnn(optimizer=tf.keras.optimizers.Adam), "tf.compat.v1.train.Optim"),
+        (V2.DNNClassifier, dnn(optimizer=tf.keras.optimizers.SGD(OwnSchedule())), "lambda: SGD"),
         (V2.DNNLinearCombinedClassifier, both(dnn_hidden_units=None), "dnn_hidden_units"),
     ],
 )

@@ -56,6 +56,16 @@ def doubled():
     return tf.feature_column.numeric_column("column", normalizer_fn=lambda weights: 2 * weights)
 
 
+class Floored(E.RegressionHead):
+    def predictions(self, logits):
+        return {"predictions": tf.nn.relu(logits)}
+
+
+class Biased(E.MultiClassHead):
+    def predictions(self, logits, keys=None):
+        return super().predictions(logits + tf.constant([0.0, 9.0, 0.0]), keys)
+
+
 def three_heads(weights=None, reduction="sum_over_batch_size"):
     shared = {"loss_reduction": reduction}
     heads = [
@@ -108,6 +118,8 @@ CASES = {
     "poisson": (lambda: E.PoissonRegressionHead(2, "column"), REALS),
     "poisson_partial": (lambda: E.PoissonRegressionHead(compute_full_loss=False), IDS),
     "logistic": (lambda: E.LogisticRegressionHead("flat", name="own"), BITS * 0.6),
+    "subclass_regression": (Floored, IDS),
+    "subclass_multi_class": (lambda: Biased(3, "flat"), IDS),
     "multi_head": (three_heads, THREE_LABELS),
     "multi_head_weighted": (lambda: three_heads([0.5, 2.0, 1.5], "sum"), THREE_LABELS),
     "v1_binary": (binary_v1, BITS),
@@ -235,6 +247,25 @@ def curves_over_many_examples(_):
             session.run([update for _, update in pairs.values()])
             figures[version] = session.run({key: pair[0] for key, pair in pairs.items()})
     return figures
+
+
+@suite.program()
+def logits_that_are_nan(_):
+    def measure(head):
+        logits = np.array([[np.nan], [1], [0.5], [-1], [np.nan], [-2]], "f")
+        with tf.Graph().as_default(), new_session() as session:
+            pairs = head.create_estimator_spec({}, "eval", logits, BITS).eval_metric_ops
+            session.run(v1.local_variables_initializer())
+            session.run([update for _, update in pairs.values()])
+            return session.run({key: pair[0] for key, pair in pairs.items()})
+
+    return [measure(E.BinaryClassHead(thresholds=[0.2])), outcome(lambda: measure(binary_v1()))]
+
+
+@suite.program()
+def metric_called_as_a_function(_):
+    mean = E.RegressionHead().metrics()["average_loss"]
+    return [mean(tf.constant(values)).numpy() for values in ([1.0, 2.0], [6.0])]
 
 
 @suite.program()
