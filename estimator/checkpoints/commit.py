@@ -21,6 +21,9 @@ from . import files
 
 gfile = tf.io.gfile
 
+# Asynchronous workers write under this name, at any moment, so their drafts may be in use.
+WORKER_PREFIX = "worker"
+
 _NOTE_FILE = "checkpoint.pending"
 _DRAFT = re.compile(
     r".*\.(index|data-\d+-of-\d+)\.tempstate\d+"
@@ -30,9 +33,19 @@ _SHARD_FOLDER = re.compile(r".*-\d+_temp(_[0-9a-f]{32})?")
 _SHARD = re.compile(r"part-\d+-of-\d+\..*")
 
 
-def clear_leftovers(directory: str) -> None:
-    """Deletes what an interrupted save left behind. Only the task that saves may call this."""
-    for name in files.names_in(directory):
+def clear_leftovers(directory: str, stems: str | tuple[str, ...] = "") -> None:
+    """Deletes what an interrupted save left behind. Only the task that saves may call this.
+
+    `stems` limits it to some names, for while others may be writing in the folder.
+    """
+    workers = f"{WORKER_PREFIX}.input-"
+    remove_drafts(directory, lambda name: name.startswith(stems) and not name.startswith(workers))
+    with contextlib.suppress(files.UnreadableState):  # Then any of them may be needed.
+        _settle(directory)
+
+
+def remove_drafts(directory: str, is_mine: Callable[[str], bool]) -> None:
+    for name in filter(is_mine, files.names_in(directory)):
         path = os.path.join(directory, name)
         if _DRAFT.fullmatch(name):
             gfile.remove(path)
@@ -40,8 +53,6 @@ def clear_leftovers(directory: str) -> None:
             inside = files.names_in(path)
             if all(map(_SHARD.fullmatch, inside)) and (inside or ".ckpt-" in name):
                 gfile.rmtree(path)
-    with contextlib.suppress(files.UnreadableState):  # Then any of them may be needed.
-        _settle(directory)
 
 
 def _settle(directory: str) -> None:
@@ -134,7 +145,7 @@ class SafeSaver:
             self._write(sess, prefix, write_meta_graph)
             self._commit(directory, history)
         finally:
-            clear_leftovers(directory)
+            clear_leftovers(directory, (os.path.basename(prefix), "checkpoint"))
         self.current = prefix
         return prefix
 

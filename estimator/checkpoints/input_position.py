@@ -59,7 +59,7 @@ class InputPosition:
         self._saver = v1.train.Saver(saveables, name="input_position")
         legacy = [iterator_saveable(iterator, iterator.name, policy) for iterator in iterators]
         self._legacy_saver = v1.train.Saver(legacy, name="legacy_input_position")
-        self._suffix = f".input-{index}-of-{workers}"
+        self.suffix = f".input-{index}-of-{workers}"
         self._legacy_name = legacy_name
 
     def check(self, session: v1.Session) -> None:
@@ -70,13 +70,13 @@ class InputPosition:
             raise _refusal("TensorFlow cannot serialize its iterator (see above)") from error
 
     def save(self, session: v1.Session, prefix: str) -> None:
-        path = readable(prefix + self._suffix)
+        path = readable(prefix + self.suffix)
         self._saver.save(session, path, write_meta_graph=False, write_state=False)
 
     def restore(self, session: v1.Session, prefix: str) -> bool:
         """Moves the iterators to where they were at a checkpoint, or warns and returns False."""
         legacy = f"{self._legacy_name}.ckpt-{files.step_of(prefix)}"
-        paths = (prefix + self._suffix, os.path.join(os.path.dirname(prefix), legacy))
+        paths = (prefix + self.suffix, os.path.join(os.path.dirname(prefix), legacy))
         path = next(filter(files.exists, paths), None)
         if path is None:
             counts = re.findall(r"\.input-\d+-of-(\d+)\.index", " ".join(files.parts(prefix)))

@@ -17,7 +17,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.saving import SaverHookView
-from ..checkpoints import files
+from ..checkpoints import commit, files
 from ..checkpoints.input_position import InputPosition
 from ..config import RunConfig
 from ..loop import interrupts
@@ -152,12 +152,14 @@ class _Bookmark(Duty):
     def __init__(self, position: InputPosition, state: TrainingState, config: RunConfig) -> None:
         self._position = position
         self._state = state
-        self._prefix = os.path.join(config.model_dir, "worker")
+        self._prefix = os.path.join(config.model_dir, commit.WORKER_PREFIX)
         steps = config.save_checkpoints_steps or None
         secs = None if steps else config.save_checkpoints_secs or 600
         self._timer = v1.train.SecondOrStepTimer(secs, steps)
 
     def after_create_session(self, session: v1.Session, coord: object) -> None:
+        directory, stem = os.path.split(self._prefix + self._position.suffix)
+        commit.remove_drafts(directory, lambda name: name.startswith(f"{stem}."))
         if files.parts(self._prefix):
             self._position.restore(session, self._prefix)
 

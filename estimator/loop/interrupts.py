@@ -1,6 +1,7 @@
 """Holds back SIGTERM and Ctrl-C until the step has ended and its weights are saved."""
 
 import contextlib
+import logging
 import os
 import signal
 import socket
@@ -79,6 +80,10 @@ def deferred() -> Iterator[None]:
     try:
         with _watchdog():
             yield
+    except Exception:
+        if _pending:  # The signal may end the process before Python reports this.
+            logging.getLogger("tensorflow").exception("Training failed while a signal waited.")
+        raise
     finally:
         _release(dict(_handlers))
         deliver()

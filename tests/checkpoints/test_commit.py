@@ -124,6 +124,14 @@ def test_the_chief_clears_what_tensorflow_left_and_nothing_else(trained):
     assert sorted(stray_files(trained)) == ["eval", "fold-3_temp", "run-1_temp"]
 
 
+def test_files_that_others_are_writing_are_no_leftovers(trained):
+    workers = trained / "worker.input-1-of-2.index.tempstate1"
+    programs = trained / "mine.index.tempstate2"
+    workers.touch()
+    make(trained).train(ones, [models.AtRun(1, lambda context: programs.touch())], steps=2)
+    assert workers.exists() and programs.exists()
+
+
 def test_the_restored_checkpoint_is_not_written_again(trained):
     before = damage.data(trained / "model.ckpt-30").stat()
     make(trained).train(ones, steps=1)

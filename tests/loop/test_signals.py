@@ -55,6 +55,12 @@ def test_sigterm_in_the_middle_of_a_step(tmp_path):
     assert models.variables(make(tmp_path / "model")) == {"global_step": 4, "w": 10}
 
 
+def test_an_error_is_reported_before_a_waiting_signal_acts(tmp_path, handle, warnings_logged):
+    with pytest.raises(KeyboardInterrupt):
+        make(tmp_path).train(ones, [sending(signal.SIGINT), AtRun(3, lambda context: 1 / 0)])
+    assert "Training failed while a signal waited." in warnings_logged
+
+
 def test_a_second_signal_ends_a_step_that_is_stuck(tmp_path):
     body = """
         def insist(context):
