@@ -49,7 +49,9 @@ class Prediction(Model):
                 self._warm_start_unless(start)
             graph, spec, input_hooks = built
             with graph.as_default():
-                where = Placement(self._session_config, self._config.master)
+                # A cluster's session would wait for tasks that have exited.
+                master = "" if self._config._jobs else self._config.master
+                where = Placement(self._session_config, master)
                 where = reuse.keep(built, spec.prediction_hooks, where)
             wanted = select(spec.predictions, predict_keys)
             keys = list(wanted) if isinstance(wanted, dict) else None

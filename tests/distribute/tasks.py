@@ -260,6 +260,8 @@ def chief_stops():
             Path(f"{ME}_has_ended").touch()
 
     run_job(model, input_fn, hooks=[Count()])
+    if ME == "chief0":
+        report(predicted=len(list(model.predict(lambda: models.ones().take(1)))))
 
 
 def stuck_worker():

@@ -35,6 +35,7 @@ def test_a_chief_that_stops_ends_a_parameter_server_strategy_job(tmp_path):
     assert (chief["shard"], worker["shard"]) == ([0, 2], [1, 2])
     step = models.make(tmp_path / "model").get_variable_value("global_step")
     assert step == chief["runs"] + worker["runs"] == worker["step"]
+    assert chief["predicted"] == 1  # After the other tasks have gone.
 
 
 def test_a_stuck_worker_does_not_hold_back_the_last_checkpoint_for_ever(tmp_path):
