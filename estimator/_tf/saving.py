@@ -1,6 +1,7 @@
 """Private names behind savers, saver hooks and saved iterators."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -8,6 +9,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import tensor_bundle_pb2
 from tensorflow.python.checkpoint import graph_view
 from tensorflow.python.data.ops import iterator_ops, options
+from tensorflow.python.framework.meta_graph import create_meta_graph_def
 from tensorflow.python.training import checkpoint_state_pb2
 from tensorflow.python.training.saving import saveable_object_util
 
@@ -68,6 +70,20 @@ class SaverHookView:
         self._hook = hook
         self.timer = hook._timer
         self.save = hook._save
+
+    def describe(self, graph: tf.Graph, write: Callable[[str, bytes], None]) -> None:
+        """Records the graph as the hook's `after_create_session` would, but with a native printer.
+
+        The hook's own is Python. It takes a fifth of start-up, and 12 bytes a byte of constants.
+        """
+        hook, definition = self._hook, graph.as_graph_def(add_shapes=True)
+        if hook._save_graph_def:
+            write(os.path.join(hook._checkpoint_dir, "graph.pbtxt"), str(definition).encode())
+        saver_def = getattr(hook._get_saver(), "saver_def", None)
+        hook._summary_writer.add_graph(graph)
+        hook._summary_writer.add_meta_graph(
+            create_meta_graph_def(graph_def=definition, saver_def=saver_def)
+        )
 
     @contextlib.contextmanager
     def borrowed(self, wrap: Callable[[Any], Any], listeners: Sequence[Any]) -> Iterator[None]:

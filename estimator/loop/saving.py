@@ -1,6 +1,7 @@
 """When checkpoints are saved. `checkpoints.commit` decides how."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from tensorflow.compat import v1
 from .._tf.saving import SaverHookView
 from .._tf.speed import next_trigger
 from ..checkpoints.commit import SafeSaver
+from ..checkpoints.files import write_whole
 from ..checkpoints.start import Start
 from .runner import Duty, overrides
 from .state import TrainingState
@@ -47,12 +49,18 @@ class Saving(Duty):
 
     def begin(self) -> None:
         self.hook.begin()
-        self._probe = _spoilage()
+        self._probe, self._step_now = _spoilage(), v1.train.get_global_step().read_value()
 
     def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
         self._savers.clear()
         self._saved_spoilage = session.run(self._probe)
-        self.hook.after_create_session(session, coord)
+        if overrides(self.hook, "after_create_session", SaverHook):
+            self.hook.after_create_session(session, coord)
+        else:
+            step = session.run(self._step_now)
+            self._view.describe(session.graph, functools.partial(write_whole, durable=False))
+            self._view.save(session, step)
+            self._view.timer.update_last_triggered_step(step)
 
     def due(self) -> bool:
         return self._own_schedule or self._view.timer.should_trigger_for_step(self._state.step)
