@@ -1,7 +1,6 @@
 """The private TensorFlow names behind `estimator.recipes`."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import PurePath
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,18 +33,6 @@ def last_loss_was_summed() -> bool:
     """What `tf.compat.v1.losses` and Keras 2 losses leave on the graph for optimizers to read."""
     summed = (tf.compat.v1.losses.Reduction.SUM, "sum")
     return tf.compat.v1.get_default_graph()._last_loss_reduction in summed
-
-
-def has_keras_3_mean(ops: Iterable[tf.Operation]) -> bool:
-    """Whether Keras 3 averaged a loss among `ops`, and so also divided it by the replicas.
-
-    On the graph it passes for a sum. Only the place that made the op tells the two apart.
-    """
-    frames = (f for op in ops if op.type in ("DivNoNan", "RealDiv") for f in op.traceback)
-    return any(
-        frame.name == "reduce_values" and PurePath(frame.filename).match("keras/src/losses/loss.py")
-        for frame in frames
-    )
 
 
 def declare_loss(*, mean: bool) -> None:

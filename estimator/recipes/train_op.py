@@ -10,7 +10,7 @@ import tensorflow as tf
 from .._tf import recipes as private
 from .._tf.keras import stored
 from .checks import check_graph_mode
-from .graphs import ancestors, group, once, run_if
+from .graphs import group, once, run_if
 from .loss_scaling import create_scale
 from .penalties import build_deferred, missing_penalty
 from .pieces import (
@@ -42,8 +42,7 @@ def minimize(
     Regularization losses that `loss` lacks are added, once. The global step counts updates.
 
     Args:
-        loss: This replica's scalar loss, not divided by the number of replicas. If it holds
-            the mean of a Keras 3 loss object, which is divided, all its terms must be.
+        loss: This replica's scalar loss, not divided by the number of replicas.
         *pieces: Pieces, optimizers, and lists of those. Every gradient must reach an optimizer.
         var_list: The variables to train; by default all trainable ones.
         reduction: Whether `loss` is a mean or a sum over its batch. As for a v1 optimizer, the
@@ -56,10 +55,7 @@ def minimize(
     if reduction not in (None, "mean", "sum"):
         raise ValueError(f"reduction must be 'mean', 'sum' or None. Got {reduction!r}.")
     loss, replicas = _as_scalar(loss), tf.distribute.get_strategy().num_replicas_in_sync
-    divided = reduction != "sum" and private.has_keras_3_mean(ancestors([loss]))
-    mean = divided or (reduction == "mean" if reduction else not private.last_loss_was_summed())
-    if divided:
-        loss *= replicas
+    mean = reduction == "mean" if reduction else not private.last_loss_was_summed()
 
     # Replicas differentiate on their own, since the gradient of an all-reduce needs them.
     prepare = functools.partial(_prepare, pieces=stages, var_list=var_list, mean=mean)
@@ -75,7 +71,7 @@ def minimize(
         gradients = [None if g is None else scaled(g, 1 / factor) for g in gradients]
 
     def finish(losses: Any, gradients: list[Any]) -> tf.Operation:
-        private.declare_loss(mean=mean and not divided)
+        private.declare_loss(mean=mean)
         keys = tf.compat.v1.GraphKeys
         updates = tf.compat.v1.get_collection(keys.UPDATE_OPS) if update_ops is None else update_ops
         reduced = _reduce(gradients, variables)

@@ -165,7 +165,7 @@ def test_keras_3_layers_train_and_keep_their_statistics(tmp_path, strategy):
     close([model.get_variable_value(f"norm/{n}") for n in ("beta", "moving_mean")], [[-1], [0.75]])
 
 
-@pytest.mark.parametrize(("strategy", "reduction"), [("plain", None), ("mirrored", "mean")])
+@pytest.mark.parametrize(("strategy", "reduction"), [("plain", None), ("mirrored", None)])
 def test_a_keras_3_loss_is_a_mean_over_replicas_and_micro_batches(tmp_path, strategy, reduction):
     def model_fn(features, mode):
         dense = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros", name="d")
