@@ -401,3 +401,35 @@ def test_the_model_fn_can_be_the_first_to_import_keras(tmp_path, monkeypatch):
     command = [sys.executable, "-c", FIRST_IMPORT, tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert done.stdout.split() == ["-2.0"], done.stderr
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: tf.keras.layers.Dropout(0.5)(x, training=tf.constant(True)),
+        lambda x: tf.keras.Input(tensor=x),
+        lambda x: tf.keras.Input([1], tensor=x),
+    ],
+)
+def test_what_only_keras_2_takes_names_the_remedy(tmp_path, use):
+    model = tf.estimator.Estimator(lambda features: use(features), tmp_path)
+    with pytest.raises(ValueError, match="--legacy"):
+        model.train(lambda: tf.data.Dataset.from_tensors([[1.0]]))
+
+
+def test_replicas_that_meet_in_a_layer_leave_the_graph_as_it_was(tmp_path):
+    """Afterwards, a branch again runs only what its result needs."""
+
+    def model_fn(features, mode):
+        norm = tf.keras.layers.BatchNormalization(synchronized=True)
+        loss = tf.reduce_mean(norm(features, training=True))
+        tf.distribute.get_replica_context().merge_call(lambda strategy: None)
+        assert not tf.compat.v1.get_default_graph()._add_control_dependencies
+        step = tf.compat.v1.train.get_global_step()
+        train_op = tf.compat.v1.train.GradientDescentOptimizer(1).minimize(loss, step)
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
+
+    config = tf.estimator.RunConfig(distribute=tf.distribute.MirroredStrategy(["/cpu:0", "/cpu:1"]))
+    model = tf.estimator.Estimator(model_fn, tmp_path, config)
+    model.train(lambda: tf.data.Dataset.from_tensors([[1.0]]).repeat(), steps=1)
+    assert model.get_variable_value("global_step") == 1

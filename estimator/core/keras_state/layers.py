@@ -15,10 +15,12 @@ from .patching import Build, current_build, diverted, intercept
 
 # Sets the replicas' seeds apart by more than a program's own small seeds are.
 _REPLICA_STRIDE = 1_000_003
+_OR_KERAS_2 = "Or keep the program as it is, and get Keras 2 with `estimator run --legacy`."
 
 
 def patch_keras_3(keras: SimpleNamespace) -> None:
     intercept(keras.public.Layer, "__init__", _init_layer)
+    intercept(keras.public.layers.InputLayer, "__init__", _init_input)
     intercept(keras.public.Layer, "set_weights", _build_layer)
     intercept(keras.Operation, "__call__", _call_layer)
     intercept(keras.seeds.SeedGenerator, "next", _next_seed)
@@ -45,6 +47,15 @@ def _init_layer(build: Build, original: Callable, layer: Any, *args: Any, **kwar
     vars(layer)["build"] = diverted(layer.build, _build_layer)
 
 
+def _init_input(build: Build, original: Callable, *args: Any, **kwargs: Any) -> None:
+    if isinstance(tensor := kwargs.get("input_tensor"), tf.Tensor):
+        raise ValueError(
+            f"Keras 3 cannot make an Input of a tensor. Received: {tensor!r}. Give the Input a "
+            f"shape, and call the model on the tensor. {_OR_KERAS_2}"
+        )
+    original(*args, **kwargs)
+
+
 def _build_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
     """What this assigns is a variable's initial value."""
     with build.at(doing="build"), new_ops() as ops:
@@ -57,7 +68,15 @@ def _call_layer(build: Build, original: Callable, *args: Any, **kwargs: Any) -> 
     """To use a layer's output is to run its writes, such as those to moving statistics."""
     inputs = tensors_in((args, kwargs)) if build.thread.mode == "train" else []
     with build.calling([tensor.op for tensor in inputs]) as writes:
-        outputs = original(*args, **kwargs)
+        try:
+            outputs = original(*args, **kwargs)
+        except tf.errors.OperatorNotAllowedInGraphError as error:
+            if not tf.is_tensor(kwargs.get("training")):
+                raise
+            raise ValueError(
+                "Keras 3 needs `training` as a bool, such as `mode == ModeKeys.TRAIN`. "
+                f"Received: {kwargs['training']!r}. {_OR_KERAS_2}"
+            ) from error
     if writes and private.in_v1_loop():
         raise ValueError(
             "A Keras layer writes to a variable, such as the seed of its dropout, in a v1 loop, "

@@ -14,6 +14,8 @@ _RELAYS = {"Switch", "Enter", "Identity"}
 # These take a handle but leave the value alone.
 _NEUTRAL = {*_RELAYS, "VarIsInitializedOp", "VariableShape"}
 
+_entered: dict[tf.Graph, tuple[contextlib.ExitStack, list[object]]] = {}
+
 
 def _accesses(op: tf.Operation) -> Iterator[tuple[tf.Operation, bool]]:
     """Each variable that `op` uses, and whether it writes to it."""
@@ -36,12 +38,20 @@ def new_ops() -> Iterator[list[tf.Operation]]:
     graph = tf.compat.v1.get_default_graph()
     ops: list[tf.Operation] = []
     start = len(graph.get_operations())
-    with contextlib.ExitStack() as undo:
+    # Replicas take turns in here, so they leave in any order. The last undoes the settings.
+    undo, inside = _entered.setdefault(graph, (contextlib.ExitStack(), []))
+    inside.append(ops)
+    try:
         undo.callback(private.order_new_branches, graph, private.order_new_branches(graph, True))
         if not (tf.compat.v1.control_flow_v2_enabled() or private.v1_branch()):
             tf.compat.v1.enable_control_flow_v2()  # Keras 3 is written for no other.
             undo.callback(tf.compat.v1.disable_control_flow_v2)
         yield ops
+    finally:
+        inside.pop()
+        if not inside:
+            del _entered[graph]
+            undo.close()
     ops += graph.get_operations()[start:]
 
 
