@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import tensorflow as tf
+from google.protobuf import text_format
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from tests import models
@@ -68,3 +69,12 @@ def test_a_folder_that_was_deleted_between_runs(tmp_path):
     shutil.rmtree(tmp_path / "model")
     make(tmp_path / "model").train(ones, steps=1)
     assert shown(tmp_path / "model", "loss") == [(1, 0)]
+
+
+def test_the_graph_is_in_the_events_and_in_text(tmp_path):
+    make(tmp_path).train(ones, steps=1)
+    text = text_format.Parse((tmp_path / "graph.pbtxt").read_text(), v1.GraphDef())
+    shown = EventAccumulator(str(tmp_path)).Reload()
+    graphs = text, shown.Graph(), shown.MetaGraph().graph_def
+    assert len(set(map(text_format.MessageToString, graphs))) == 1
+    assert shown.MetaGraph().saver_def.restore_op_name in {node.name for node in text.node}

@@ -40,7 +40,7 @@ class Row:
     unit: str
     peers: dict
     targets: list
-    turns: int = 7
+    turns: int = 21
 
 
 def peer(work, **arguments):
@@ -120,7 +120,7 @@ ROWS = {
         "run",
         {OURS: peer("train_and_evaluate", reuse_graphs=True), UPSTREAM: peer("train_and_evaluate")},
         [faster(3)],
-        turns=3,
+        turns=11,
     ),
     "steps": tenfold("steps", 2000, "memory", most=1.02, turns=1),
     "variables": tenfold("variables", 20, "start-up", most=10, turns=3),
