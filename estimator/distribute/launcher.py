@@ -5,6 +5,7 @@ import json
 import math
 import os
 import queue
+import random
 import signal
 import socket
 import subprocess
@@ -18,6 +19,8 @@ from typing import IO, Any, TextIO
 _Events = queue.SimpleQueue["_Task | signal.Signals"]
 
 _OUTPUT_LOCK = threading.Lock()
+# Below those that the system hands out: any connection could take one while a task is starting.
+_PORTS = range(20_000, 30_000)
 
 
 def _write(stream: TextIO, line: bytes) -> None:
@@ -31,17 +34,22 @@ def _say(message: str) -> None:
     _write(sys.stderr, f"[launch] {message}\n".encode())
 
 
+def _free_addresses() -> Iterator[str]:
+    for port in random.sample(_PORTS, len(_PORTS)):
+        try:
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            continue
+        yield f"127.0.0.1:{port}"
+    raise OSError(f"Too few ports from {_PORTS[0]} to {_PORTS[-1]} are free on 127.0.0.1.")
+
+
 def _task_configs(workers: int, ps: int, evaluator: bool) -> list[dict[str, Any]]:
     """The `TF_CONFIG` of each task, on loopback ports that are free now."""
     counts = {"chief": 1, "worker": workers - 1, "ps": ps, "evaluator": int(evaluator)}
-    with contextlib.ExitStack() as held:  # Held together, so that no port is drawn twice.
-
-        def address() -> str:
-            listener = held.enter_context(socket.socket())
-            listener.bind(("127.0.0.1", 0))
-            return f"127.0.0.1:{listener.getsockname()[1]}"
-
-        cluster = {job: [address() for _ in range(n)] for job, n in counts.items() if n}
+    free = _free_addresses()
+    cluster = {job: [next(free) for _ in range(n)] for job, n in counts.items() if n}
     return [
         {"cluster": cluster, "task": {"type": job, "index": index}}
         for job, count in counts.items()

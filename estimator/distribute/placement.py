@@ -161,7 +161,14 @@ def start_server(config: RunConfig) -> str:
         settings = config.session_config
         for strategy in filter(is_collective, (config.eval_distribute, config.train_distribute)):
             settings = session_config_for(settings, _joined(strategy, config))
-        _servers[target] = tf.distribute.Server(peers, job, index, config.protocol, settings)
+        try:
+            _servers[target] = tf.distribute.Server(peers, job, index, config.protocol, settings)
+        except tf.errors.UnknownError as error:
+            message = (
+                f"{job}:{index} cannot listen at {jobs[job][index]}, probably because the port is "
+                "in use. End the process that has it, or give this task another in TF_CONFIG."
+            )
+            raise tf.errors.UnknownError(None, None, message) from error
     return target
 
 

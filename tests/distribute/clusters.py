@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -21,17 +22,21 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+def free_addresses():
+    """Not from the ports that the system hands out, which a connection could take meanwhile."""
+    for port in random.SystemRandom().sample(range(10_000, 20_000), 1000):
+        with contextlib.suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            yield f"127.0.0.1:{port}"
+
+
 class Cluster:
     """Tasks are named like "worker0". Each works in `folder`, and logs to a file there."""
 
     def __init__(self, folder, program, **jobs):
         self.folder, self.program, self.processes = folder, program, {}
-        with contextlib.ExitStack() as held:
-            listen = lambda: held.enter_context(socket.create_server(("127.0.0.1", 0)))  # noqa: E731
-            self.jobs = {
-                job: [f"127.0.0.1:{listen().getsockname()[1]}" for _ in range(count)]
-                for job, count in jobs.items()
-            }
+        free = free_addresses()
+        self.jobs = {job: [next(free) for _ in range(count)] for job, count in jobs.items()}
 
     def __enter__(self):
         return self

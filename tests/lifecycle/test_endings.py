@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 import types
 from unittest import mock
@@ -161,6 +162,14 @@ def test_a_cluster_that_cannot_work_is_refused(tmp_path, job, cluster, settings,
 def test_parameter_servers_refuse_a_folder_that_looks_like_a_pattern(tmp_path, job):
     with pytest.raises(ValueError, match="glob pattern"):
         run(as_task(job, tmp_path / "units=[64]", WITH_PS))
+
+
+def test_a_port_that_is_taken_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        task = as_task("ps", tmp_path, {"chief": [address], "ps": [address]})
+        with pytest.raises(tf.errors.UnknownError, match=f"ps:0 cannot listen at {address}"):
+            run(task)
 
 
 def test_a_model_dir_in_tf_config_must_be_text(monkeypatch):
