@@ -58,10 +58,10 @@ def declare_reduction(*, summed: bool) -> None:
     tf.compat.v1.get_default_graph()._last_loss_reduction = kinds.SUM if summed else kinds.MEAN
 
 
-def declare_averaged() -> None:
-    """Has the Estimator report the mean of the replicas' losses, as a v1 optimizer does."""
-    declare_reduction(summed=False)
-    tf.compat.v1.get_default_graph()._is_loss_scaled_by_optimizer = True
+def declare_loss(*, mean: bool) -> None:
+    """Tells the Estimator how to report the replicas' losses, as a v1 optimizer does."""
+    declare_reduction(summed=not mean)
+    tf.compat.v1.get_default_graph()._is_loss_scaled_by_optimizer = mean
 
 
 # Variables

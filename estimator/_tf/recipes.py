@@ -35,13 +35,6 @@ def last_loss_was_summed() -> bool:
     return tf.compat.v1.get_default_graph()._last_loss_reduction in summed
 
 
-def declare_loss(*, mean: bool) -> None:
-    """Tells the Estimator how to report the replicas' losses, as a v1 optimizer does."""
-    graph, reductions = tf.compat.v1.get_default_graph(), tf.compat.v1.losses.Reduction
-    graph._last_loss_reduction = reductions.MEAN if mean else reductions.SUM
-    graph._is_loss_scaled_by_optimizer = mean
-
-
 def apply_reduced(optimizer: Any, gradients: Sequence[tuple[Any, tf.Variable]]) -> tf.Operation:
     """The cross-replica half of a v1 `apply_gradients`, less the all-reduce that it opens with."""
     strategy = tf.distribute.get_strategy()

@@ -9,6 +9,8 @@ from tensorflow.compat import v1
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.ops import while_v2
 
+from .keras import order_new_branches
+
 
 def while_loop(*arguments: Any, **options: Any) -> Any:
     """`tf.while_loop`, even under v1 control flow, and with no order added to its body's ops.
@@ -16,11 +18,11 @@ def while_loop(*arguments: Any, **options: Any) -> Any:
     In a row, one replica's collective op would wait for ever for the next replica's.
     """
     graph = v1.get_default_graph()
-    previous, graph._add_control_dependencies = graph._add_control_dependencies, False
+    previous = order_new_branches(graph, False)
     try:
         return while_v2.while_loop(*arguments, **options)
     finally:
-        graph._add_control_dependencies = previous
+        order_new_branches(graph, previous)
 
 
 def prepare_call(

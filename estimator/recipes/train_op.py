@@ -8,7 +8,7 @@ from typing import Any, Literal
 import tensorflow as tf
 
 from .._tf import recipes as private
-from .._tf.keras import stored
+from .._tf.keras import declare_loss, stored
 from .checks import check_graph_mode
 from .graphs import group, once, run_if
 from .loss_scaling import create_scale
@@ -54,13 +54,13 @@ def minimize(
     stages = as_pieces(pieces)
     if reduction not in (None, "mean", "sum"):
         raise ValueError(f"reduction must be 'mean', 'sum' or None. Got {reduction!r}.")
-    loss, replicas = _as_scalar(loss), tf.distribute.get_strategy().num_replicas_in_sync
+    loss = _as_scalar(loss)
     mean = reduction == "mean" if reduction else not private.last_loss_was_summed()
 
     # Replicas differentiate on their own, since the gradient of an all-reduce needs them.
     prepare = functools.partial(_prepare, pieces=stages, var_list=var_list, mean=mean)
     variables, penalty, scale = once(prepare, loss, build_deferred())
-    objective = loss / replicas if mean else loss
+    objective = loss / tf.distribute.get_strategy().num_replicas_in_sync if mean else loss
     if penalty is not None:
         objective += penalty
     if scale is not None:
@@ -71,7 +71,7 @@ def minimize(
         gradients = [None if g is None else scaled(g, 1 / factor) for g in gradients]
 
     def finish(losses: Any, gradients: list[Any]) -> tf.Operation:
-        private.declare_loss(mean=mean)
+        declare_loss(mean=mean)
         keys = tf.compat.v1.GraphKeys
         updates = tf.compat.v1.get_collection(keys.UPDATE_OPS) if update_ops is None else update_ops
         reduced = _reduce(gradients, variables)

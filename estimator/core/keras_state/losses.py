@@ -71,7 +71,7 @@ def replica_share(build: Build, gradient: Any) -> Any:
 
     def share(part: Any) -> Any:
         if part is not None and build.minimizes_mean and part.dtype.is_floating:
-            private.declare_averaged()
+            private.declare_loss(mean=True)
             part /= tf.distribute.get_strategy().num_replicas_in_sync
         # In a graph, `all_reduce` refuses values in which it can trace another replica's weights.
         return part if part is None else tf.stop_gradient(part)
