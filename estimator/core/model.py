@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .. import keras_state
 from .._tf.autograph import as_replicas_call_it
 from ..calling import call_with, fn_args
 from ..checkpoints.start import Start
@@ -16,7 +17,7 @@ from ..config import RunConfig, default_session_config
 from ..loop.overrides import warn_overridden
 from ..paths import PathLike, as_text
 from ..spec import EstimatorSpec
-from . import keras_state, warm_start
+from . import warm_start
 from .reuse import Reuse, Shelf
 from .warm_start import WarmStartSettings
 

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ..loop.graphs import is_handle, op_types, reachable
+from ..graphs import is_handle, op_types, reachable
 from ..loop.keeping import KeptSession, serialized
 from ..loop.runner import Hook, Placement
 

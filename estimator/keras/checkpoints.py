@@ -13,7 +13,7 @@ from .._tf.keras_models import object_saveables
 from ..checkpoints.choice import has_checkpoint
 from ..config import RunConfig
 from ..core import Estimator, WarmStartSettings
-from ..core.keras_state import across_replicas, graph_scope
+from ..keras_state import across_replicas, graph_scope
 from ..paths import readable
 from .source import Source
 

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from .._tf import keras_models as private
-from ..core.keras_state import as_pair, when_graph_is_built
+from ..keras_state import as_pair, when_graph_is_built
 from .source import Copy, Port, Source
 
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from .._tf import keras_models as private
 from .._tf.keras import stored
-from ..core.keras_state import as_in_fit, as_pair
+from ..keras_state import as_in_fit, as_pair
 from .source import Copy, Port, Source
 
 _COMPILED = ("loss", "loss_weights", "metrics", "weighted_metrics")

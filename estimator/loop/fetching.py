@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.speed import config_of, functions_of, prepare_call
-from .graphs import op_types
+from ..graphs import op_types
 
 Call = Callable[..., list[Any]]
 

@@ -10,8 +10,8 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.speed import last_step_of
+from ..graphs import is_handle, reachable
 from .fusing import FusedSteps, obstacle
-from .graphs import is_handle, reachable
 from .runner import Answers, Duty, Hook
 from .training import TrainingLoop
 

@@ -14,8 +14,8 @@ from tensorflow.compat import v1
 
 from .._tf.session import reopened
 from .._tf.speed import config_of, prepare_call, while_loop
+from ..graphs import Excerpt, Slot, before, is_handle, is_reference, reachable
 from .fetching import Race, can_run_inline
-from .graphs import Excerpt, Slot, before, is_handle, is_reference, reachable
 
 log = tf.get_logger()
 

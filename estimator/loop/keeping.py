@@ -7,8 +7,8 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.speed import replace_input
+from ..graphs import Slot, reachable
 from .fetching import Fetcher
-from .graphs import Slot, reachable
 
 
 def serialized(dataset: tf.data.Dataset) -> bytes:

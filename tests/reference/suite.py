@@ -11,11 +11,14 @@ A module named `*_programs.py` anywhere under `tests/` holds one `Suite`:
 
 `make reference` runs each program on 2.15.1 and stores its figures. A test then calls
 `suite.check(name, tmp_path)`. Programs use `tf.estimator` and never import this package.
+
+`tf1_suite.py` does the same for TensorFlow 1.15.5, whose Python 3.7 also runs this file.
 """
 
 import json
 import shutil
 import tempfile
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -49,9 +52,9 @@ def differences(actual, expected, where="figures"):
             yield from differences(*pair, f"{where}[{index}]")
     elif isinstance(expected, float) and isinstance(actual, float):
         if not np.isclose(actual, expected, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True):
-            yield f"{where}: {actual} here, {expected} on 2.15"
+            yield f"{where}: {actual} here, {expected} on the reference"
     elif actual != expected:
-        yield f"{where}: {actual!r} here, {expected!r} on 2.15"
+        yield f"{where}: {actual!r} here, {expected!r} on the reference"
 
 
 class Suite:
@@ -99,12 +102,27 @@ class Suite:
         if not only:
             shutil.rmtree(RECORDED / self.name, ignore_errors=True)
         for name in only or self.programs:
-            if prepare := self.programs[name][1]:
+            prepare = self.programs[name][1]
+            if prepare:
                 _keep_fixture(prepare, RECORDED / self.name / name)
             with tempfile.TemporaryDirectory() as scratch:
                 figures[name] = self.run(name, scratch)
-        rows = (f"{json.dumps(k)}: {json.dumps(v, sort_keys=True)}" for k, v in figures.items())
-        path.write_text("{\n" + ",\n".join(rows) + "\n}\n")
+        path.write_text(readable_json(figures) + "\n")
+
+
+def readable_json(value, width=80):
+    """JSON in short lines, so that a diff shows which figure changed."""
+    flat = json.dumps(value, sort_keys=True)
+    if len(flat) <= width or not isinstance(value, (dict, list)):
+        return flat
+    if isinstance(value, dict):
+        rows = [f"{json.dumps(key)}: {readable_json(value[key])}" for key in sorted(value)]
+        body = ",\n".join(rows)
+    elif all(isinstance(item, (int, float)) for item in value):
+        body = textwrap.fill(flat[1:-1], width, break_on_hyphens=False)
+    else:
+        body = ",\n".join(map(readable_json, value))
+    return f"{flat[0]}\n{textwrap.indent(body, ' ')}\n{flat[-1]}"
 
 
 def _keep_fixture(prepare, fixture):

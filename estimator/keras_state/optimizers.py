@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 from .losses import replica_share
 from .ordering import ProgramOrder, across_replicas, ancestors, new_ops, writes_among
 from .patching import Build, intercept
 
 if TYPE_CHECKING:
-    from ...spec import EstimatorSpec
+    from ..spec import EstimatorSpec
 
 
 @dataclasses.dataclass

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 from .ordering import across_replicas, tensors_in
 from .patching import Build, diverted, intercept
 

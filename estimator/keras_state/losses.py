@@ -12,7 +12,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 from .patching import Build, current_build, intercept
 
 

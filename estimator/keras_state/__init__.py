@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 from . import layers, losses, metrics, optimizers, variables
 from .losses import as_in_fit
 from .metrics import as_pair
@@ -21,7 +21,7 @@ from .ordering import across_replicas
 from .patching import ImportWatcher, building, current_build, intercept
 
 if TYPE_CHECKING:
-    from ...spec import EstimatorSpec
+    from ..spec import EstimatorSpec
 
 __all__ = [
     "across_replicas",

@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 from .ordering import ProgramOrder, new_ops, writes_among
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from .._tf.speed import functions_of
+from ._tf.speed import functions_of
 
 
 class Slot:

@@ -9,9 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from ._tf.export import parse_saved_model
-from .checkpoints import choice, files, health
-from .loop.events import read_evaluations
+from .._tf.export import parse_saved_model
+from ..checkpoints import choice, files, health
+from ..loop.events import read_evaluations
 
 gfile = tf.io.gfile
 

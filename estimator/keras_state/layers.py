@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 from .ordering import after, new_ops, tensors_in
 from .patching import Build, current_build, diverted, intercept
 

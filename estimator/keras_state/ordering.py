@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
+from .._tf import keras as private
 
 # What a variable's handle comes from, directly or in a function, and the ops that pass it on.
 _HANDLES = {"VarHandleOp", "Placeholder"}

@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..._tf import keras as private
-from ...checkpoints.optional import mark_optional
+from .._tf import keras as private
+from ..checkpoints.optional import mark_optional
 from .ordering import after, ancestors, new_ops, writes_among
 from .patching import Build, diverted, intercept
 
