@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.session import add_control_input
-from ..loop.graphs import Slot
+from ..graphs import Slot
 
 log = tf.get_logger()
 
