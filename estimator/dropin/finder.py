@@ -3,12 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from .._tf.modules import add_lazy_names
+from ..import_hooks import find_later_spec, with_callback
 from .aliases import alias_spec
 from .keras2 import V1Module, v1_module
 from .namespaces import Namespace, namespace
@@ -48,33 +49,17 @@ def _served(name: str) -> Namespace | None:
     return parent._child(child) if isinstance(parent, Namespace) else None
 
 
-class _ThenLoader:
-    """Lets a module's own loader do its work, then calls `then` with the module's name."""
-
-    def __init__(self, spec: ModuleSpec, then: Callable[[str], None]) -> None:
-        self._spec, self._loader, self._then = spec, spec.loader, then
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        module.__loader__ = self._spec.loader = self._loader
-        self._loader.exec_module(module)  # type: ignore[union-attr]
-        self._then(self._spec.name)
-
-
 class Finder:
     """Stands first in `sys.meta_path`, ahead of any leftover `tensorflow-estimator`."""
 
     def __init__(self) -> None:
-        self.after_tensorflow: list[Callable[[], None]] = []
         self._attached = False
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name == "tensorflow":
-            return self._watched(name, path, lambda _: self.catch_up())
+            return with_callback(find_later_spec(self, name, path), self.catch_up)
         if name.partition(".")[0] == "tensorflow_estimator":
             if not self.is_needed():
                 return None
@@ -84,7 +69,7 @@ class Finder:
             return alias_spec(name, lambda: served)
         version, rest = _parse(name)
         if rest in _COMPLETED:
-            return self._watched(name, path, _complete)
+            return with_callback(find_later_spec(self, name, path), lambda: _complete(name))
         if version == "v1" and rest and (load := v1_module(rest)):
             return alias_spec(name, load)
         return None
@@ -92,7 +77,7 @@ class Finder:
     def is_needed(self) -> bool:
         """Whether TensorFlow is there and has no Estimator of its own. Does not import it."""
         loaded = sys.modules.get("tensorflow")
-        spec = getattr(loaded, "__spec__", None) or self._next_spec("tensorflow", None)
+        spec = getattr(loaded, "__spec__", None) or find_later_spec(self, "tensorflow", None)
         if not spec or not spec.origin:
             return False
         folder = os.path.dirname(spec.origin)
@@ -106,21 +91,6 @@ class Finder:
             self._attached = True
             for name, _ in loaded_api_modules(*_COMPLETED):
                 _complete(name)
-        while self.after_tensorflow:
-            self.after_tensorflow.pop()()
-
-    def _next_spec(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        start = sys.meta_path.index(self) + 1 if self in sys.meta_path else 0
-        finders = (f for f in sys.meta_path[start:] if f is not self and hasattr(f, "find_spec"))
-        return next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
-
-    def _watched(
-        self, name: str, path: Sequence[str] | None, then: Callable[[str], None]
-    ) -> ModuleSpec | None:
-        spec = self._next_spec(name, path)
-        if spec and spec.loader:
-            spec.loader = _ThenLoader(spec, then)  # type: ignore[assignment]
-        return spec
 
 
 def _complete(name: str) -> None:

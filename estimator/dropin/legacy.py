@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._tf.modules import MOVED_NAMES, has_loaded_keras, keras_2_api_folder
+from ..import_hooks import after_import
 from .finder import FINDER, loaded_api_modules
 from .keras2 import require_keras_2
 
@@ -26,7 +27,7 @@ def enable() -> None:
     if FINDER.is_needed():
         _select_keras_2()
     vars(inspect).setdefault("getargspec", getargspec)
-    FINDER.after_tensorflow.append(_restore_moved_names)
+    after_import("tensorflow", _restore_moved_names)
 
 
 def _select_keras_2() -> None:

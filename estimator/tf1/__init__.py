@@ -1,0 +1,1 @@
+"""TensorFlow 1 mode: what `estimator run --tf1` turns on."""
