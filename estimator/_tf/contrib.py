@@ -1,0 +1,20 @@
+"""Private names that `tf.contrib` made public. TensorFlow 2 has them, but does not export them.
+
+These are parts of the rows in `tf1/contrib/table.py`, so nothing is imported until it is used.
+"""
+
+_PYTHON = "tensorflow.python"
+
+FRAMEWORK = {
+    f"{_PYTHON}.framework.ops": "get_name_scope prepend_name_scope strip_name_scope",
+    f"{_PYTHON}.framework.smart_cond": "smart_case smart_cond smart_constant_value",
+    f"{_PYTHON}.framework.tensor_spec": "BoundedTensorSpec",
+    f"{_PYTHON}.util": "nest",
+    f"{_PYTHON}.util.deprecation": "deprecated deprecated_arg_values deprecated_args",
+}
+LOOKUP = {
+    f"{_PYTHON}.ops.lookup_ops": """FastHashSpec HashTable HasherSpec IdTableWithHashBuckets
+        InitializableLookupTableBase LookupInterface MutableHashTable StrongHashSpec
+        TableInitializerBase TextFileIdTableInitializer TextFileStringTableInitializer
+        index_table_from_file index_to_string_table_from_file"""
+}

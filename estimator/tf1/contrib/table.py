@@ -1,0 +1,131 @@
+"""Every name of `tf.contrib` that is provided, and where it comes from.
+
+A row is a module, in the format of `dropin/table.py`, with two additions. A source can be another
+module of contrib (`contrib.layers`). `*` stands for all the other public names that the row's
+module has in 1.15; from a module of contrib, it takes those that are provided there.
+
+An inner module such as `layers.python.layers.layers` needs no row for the names that it shares with
+its top-level package: `catalog.py` knows which those are.
+"""
+
+from ..._tf import contrib as private
+from ...dropin.name_groups import Row
+from .sequence_table import ROWS as SEQUENCE_ROWS
+
+_V1 = "tf.compat.v1"
+_HERE = ".tf1.contrib"
+
+_LAYERS: dict[str, Row] = {
+    "layers": {
+        "tf_slim.layers.initializers": """variance_scaling_initializer xavier_initializer
+            xavier_initializer_conv2d""",
+        "tf_slim.layers.layers": """GDN avg_pool2d avg_pool3d batch_norm bias_add conv1d conv2d
+            conv2d_in_plane conv2d_transpose conv3d conv3d_transpose convolution convolution1d
+            convolution2d convolution2d_in_plane convolution2d_transpose convolution3d
+            convolution3d_transpose dense_to_sparse dropout elu flatten fully_connected gdn
+            images_to_sequence layer_norm legacy_fully_connected legacy_linear legacy_relu linear
+            max_pool2d max_pool3d maxout one_hot_encoding relu relu6 repeat scale_gradient
+            separable_conv2d separable_convolution2d sequence_to_images softmax spatial_softmax
+            stack unit_norm""",
+        "tf_slim.layers.normalization": "group_norm instance_norm",
+        "tf_slim.layers.optimizers": "OPTIMIZER_CLS_NAMES OPTIMIZER_SUMMARIES optimize_loss",
+        "tf_slim.layers.regularizers": """apply_regularization l1_l2_regularizer l1_regularizer
+            l2_regularizer sum_regularizer""",
+        "tf_slim.layers.rev_block_lib": "RevBlock recompute_grad rev_block",
+        "tf_slim.layers.summaries": """summarize_activation summarize_activations
+            summarize_collection summarize_tensor summarize_tensors""",
+    },
+    "layers.python.layers": {
+        "contrib.layers.python.layers.layers": "*",
+        "contrib.layers.python.layers.optimizers": "*",
+        "contrib.layers.python.layers.summaries": "*",
+    },
+    **{
+        f"layers.python.layers.{name}": {f"tf_slim.layers.{name}": "*"}
+        for name in ("layers", "normalization", "optimizers", "summaries", "utils")
+    },
+}
+
+_FRAMEWORK: dict[str, Row] = {
+    "framework": {
+        _V1: """TensorSpec argsort assert_same_float_dtype assert_scalar
+            convert_to_tensor_or_sparse_tensor is_tensor sort""",
+        f"{_V1}.train": """assert_global_step init_from_checkpoint list_variables load_checkpoint
+            load_variable""",
+        "tf_slim.ops.arg_scope": """add_arg_scope arg_scope arg_scoped_arguments current_arg_scope
+            has_arg_scope""",
+        "tf_slim.ops.variables": """VariableDeviceChooser add_model_variable
+            assert_or_get_global_step assign_from_checkpoint assign_from_checkpoint_fn
+            assign_from_values assign_from_values_fn create_global_step filter_variables
+            get_global_step get_local_variables get_model_variables get_or_create_global_step
+            get_trainable_variables get_unique_variable get_variable_full_name get_variables
+            get_variables_by_name get_variables_by_suffix get_variables_to_restore global_variable
+            local_variable model_variable variable""",
+        **private.FRAMEWORK,
+    },
+    "framework.python.ops": {"tf_slim.ops.arg_scope": "arg_scope_func_key"},
+    "framework.python.ops.arg_scope": {"tf_slim.ops.arg_scope": "arg_scope_func_key"},
+}
+
+_NETS = """alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils resnet_v1
+    resnet_v2 vgg"""
+_SLIM_DATA = """data_decoder data_provider dataset dataset_data_provider parallel_reader
+    prefetch_queue tfexample_decoder"""
+_SLIM_MODULES = [
+    *(f"nets.{name}" for name in _NETS.split()),
+    *(f"data.{name}" for name in _SLIM_DATA.split()),
+    *("evaluation", "learning", "model_analyzer", "queues", "summaries"),
+]
+_SLIM: dict[str, Row] = {
+    "slim": {"contrib.layers.python.layers": "*", "contrib.framework.python.ops": "*"},
+    **{f"slim.python.slim.{name}": {f"tf_slim.{name}": "*"} for name in _SLIM_MODULES},
+    "slim.nets": {},
+    "losses": {"tf_slim.losses.loss_ops": "*"},
+    "losses.python.metric_learning": {"tf_slim.losses.metric_learning": "*"},
+}
+
+_TPU: dict[str, Row] = {
+    "tpu": {
+        "v1.tpu": "InputPipelineConfig RunConfig TPUConfig TPUEstimator TPUEstimatorSpec",
+        f"{_V1}.tpu": """CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum
+            initialize_system outside_compilation replicate rewrite shard shutdown_system""",
+        f"{_V1}.tpu.experimental": "DeviceAssignment Topology",
+    },
+    "cluster_resolver": {
+        f"{_V1}.distribute.cluster_resolver": """ClusterResolver GCEClusterResolver
+            KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver
+            TFConfigClusterResolver TPUClusterResolver UnionClusterResolver=UnionResolver"""
+    },
+}
+
+ROWS: dict[str, Row] = {
+    **_LAYERS,
+    **_FRAMEWORK,
+    **_SLIM,
+    **_TPU,
+    **SEQUENCE_ROWS,
+    "data": {
+        f"{_V1}.data.experimental": """AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer
+            SqlDataset TFRecordWriter bucket_by_sequence_length choose_from_datasets copy_to_device
+            dense_to_sparse_batch enumerate_dataset get_next_as_optional get_single_element
+            group_by_reducer group_by_window ignore_errors make_batched_features_dataset
+            make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave
+            parse_example_dataset prefetch_to_device rejection_resample sample_from_datasets scan
+            shuffle_and_repeat unbatch unique""",
+        "data": "CheckpointInputPipelineHook",
+    },
+    "lookup": {
+        **private.LOOKUP,
+        f"{_V1}.lookup": "KeyValueTensorInitializer TextFileIndex TextFileInitializer",
+    },
+    "training": {
+        "tf_slim.training.training": """add_gradients_summaries clip_gradient_norms
+            clip_gradient_norms_fn create_train_op multiply_gradients train""",
+        "tf_slim.training.evaluation": """StopAfterNEvalsHook SummaryAtEndHook evaluate_once
+            evaluate_repeatedly get_or_create_eval_step wait_for_new_checkpoint""",
+        f"{_V1}.train": "checkpoints_iterator",
+    },
+    "util": {
+        _V1: "constant_value=get_static_value make_ndarray make_tensor_proto",
+    },
+}
