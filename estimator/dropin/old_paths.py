@@ -20,6 +20,7 @@ from .name_groups import (
     SUPERVISED,
     TRAINING,
     Row,
+    family,
 )
 
 
@@ -27,8 +28,8 @@ def _suffixed(names: str, suffix: str) -> str:
     return " ".join(f"{name}{suffix}={name}" for name in names.split())
 
 
-def _canned_module(family: str) -> Row:
-    return {"v1": family(family), "v2": f"ModeKeys {_suffixed(family(family), 'V2')}"}
+def _canned_module(name: str) -> Row:
+    return {"v1": family(name), "v2": f"ModeKeys {_suffixed(family(name), 'V2')}"}
 
 
 _ALL_RECEIVERS = f"{RECEIVERS} {SUPERVISED} SupervisedInputReceiver UnsupervisedInputReceiver"
