@@ -114,6 +114,22 @@ class TPUEstimator(EstimatorV1):
         self._given_model_fn = model_fn
         self._model_fn = functools.partial(self._call_without_tpu, **hidden)
 
+    def _create_global_step(self, graph: tf.Graph) -> tf.Variable:
+        """Returns the graph's global step: a resource variable, even with v2 behaviour off.
+
+        Models written for TPUs compute their learning rate from the step and increment it in the
+        same `session.run`. A reference variable would change under a value that was read from it.
+        """
+        if (existing := v1.train.get_global_step(graph)) is not None:
+            return existing
+        with (
+            graph.as_default(),
+            v1.variable_scope(
+                v1.get_variable_scope(), use_resource=True, auxiliary_name_scope=False
+            ),
+        ):
+            return super()._create_global_step(graph)
+
     def _call_input_fn(
         self, input_fn: Callable[..., Any], mode: str, input_context: Any = None
     ) -> Any:

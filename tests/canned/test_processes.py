@@ -15,6 +15,7 @@ def test_with_no_keras_2_and_then_with_v1_behaviour(tmp_path):
         import tensorflow.compat.v1 as tf
         from tests.canned import kmeans_programs, models_programs, rnn_programs
         from tests.heads import heads_programs
+        from tests.tpu import tpu_programs
 
         def check(programs, *names):
             for name in names:
@@ -28,8 +29,9 @@ def test_with_no_keras_2_and_then_with_v1_behaviour(tmp_path):
         check(models_programs, "resumed_v1_combined", "resumed_v1_sdca")
         check(kmeans_programs, "gathered")
         check(heads_programs, "unknown_widths")
+        check(tpu_programs, "warm_up_schedule")
     """
-    assert len(program(tmp_path, source, PYTHONPATH=ROOT)) == 8
+    assert len(program(tmp_path, source, PYTHONPATH=ROOT)) == 9
 
 
 def test_on_parameter_servers_as_on_one_device(tmp_path):

@@ -114,6 +114,31 @@ def fine_tuning(directory):
     return figures | {"served": answer["probabilities"].numpy(), "params": seen}
 
 
+@suite.program()
+def warm_up_schedule(directory):
+    """A value that was read from the step is used after the increment, as BERT's rate can be."""
+    step_types = {}
+
+    def model_fn(features, mode, params):
+        step = v1.train.get_or_create_global_step()
+        step_types[mode] = type(step).__name__
+        total = v1.get_variable("sum_of_rates", initializer=0.0)
+        step_read = step.value()
+        with tf.control_dependencies([step_read]):
+            increment = step.assign_add(1)
+        with tf.control_dependencies([increment]):
+            train_op = tf.group(total.assign_add(tf.cast(step_read, tf.float32)))
+        return tpu.TPUEstimatorSpec(mode, features, tf.constant(0.0), train_op)
+
+    def input_fn(params):
+        return tf.data.Dataset.from_tensors([1.0]).repeat()
+
+    model = tpu.TPUEstimator(model_fn, directory, tpu.RunConfig(), use_tpu=False)
+    model.train(input_fn, steps=5).evaluate(input_fn, steps=1)
+    next(model.predict(input_fn))
+    return {"step_types": step_types, "sum_of_rates": model.get_variable_value("sum_of_rates")}
+
+
 class Counter(v1.train.SessionRunHook):
     def __init__(self):
         self.runs = 0
