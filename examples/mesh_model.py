@@ -67,11 +67,11 @@ def model_fn(features, labels, mode, config):
     )
 
 
-def main(model_dir):
+def main(model_dir, steps=300):
     config = tf.estimator.RunConfig(session_config=tf.ConfigProto(device_count={"CPU": 2}))
     model = tf.estimator.Estimator(model_fn, model_dir, config)
-    model.train(input_fn, max_steps=150)
-    model.train(input_fn, max_steps=300)  # This resumes from the checkpoint.
+    model.train(input_fn, max_steps=steps // 2)
+    model.train(input_fn, max_steps=steps)  # This resumes from the checkpoint.
     result = model.evaluate(input_fn)
     print(f"loss: {result['loss']:.5f}")
     print(f"accuracy: {result['accuracy']:.3f}")

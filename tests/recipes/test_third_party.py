@@ -12,6 +12,6 @@ def test_mesh_tensorflow_and_tensorflow_ranking_give_the_figures_of_2_15(tmp_pat
     python("-m", "estimator", "run", "--legacy", "-m", module, output, cwd=EXAMPLES.parent)
     figures = json.loads(output.read_text())
     assert not list(differences(figures, {name: suite.expected(name) for name in suite.programs}))
-    assert figures["mesh_example"]["result"]["accuracy"] > 0.93
-    assert figures["ranking_groupwise"][0]["ndcg"] > 0.97
+    assert figures["mesh_example"]["learns"]
+    assert figures["ranking_groupwise"]["learns"]
     assert figures["ranking_dnn"]["learns"]

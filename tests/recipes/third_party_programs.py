@@ -1,4 +1,8 @@
-"""Programs on the real Mesh TensorFlow and TensorFlow Ranking. Here they need legacy mode."""
+"""Programs on the real Mesh TensorFlow and TensorFlow Ranking. Here they need legacy mode.
+
+Rounding differs between CPUs and adds up over a run. So figures are compared after a few steps,
+and a long run reports only whether it reached its goal.
+"""
 
 import json
 import runpy
@@ -22,8 +26,13 @@ def mesh_example(directory):
         from tensorflow.python.framework import ops
 
         ops.register_tensor_conversion_function = tf.register_tensor_conversion_function
-    result = runpy.run_path(str(EXAMPLES / "mesh_model.py"))["main"](directory)
-    return {"result": result, "variables": tf.train.list_variables(directory)}
+    main = runpy.run_path(str(EXAMPLES / "mesh_model.py"))["main"]
+    early, late = main(directory, steps=4), main(directory)
+    return {
+        "early": early,
+        "learns": late["global_step"] == 300 and late["accuracy"] > 0.93 and late["loss"] < 0.2,
+        "variables": tf.train.list_variables(directory),
+    }
 
 
 def lists():
@@ -68,7 +77,9 @@ def ranking_groupwise(directory):
         optimizer=tf.compat.v1.train.AdagradOptimizer(0.3),
     )
     model = tf.estimator.Estimator(tfr.model.make_groupwise_ranking_fn(score, 1, head), directory)
-    return train_evaluate_export(model, 20)
+    early = train_evaluate_export(model, 4)
+    late = model.train(lambda: lists().repeat(), max_steps=20).evaluate(lists)
+    return {"early": early, "learns": late["ndcg"] > 0.97}
 
 
 @suite.program()
