@@ -14,8 +14,9 @@ import tensorflow as tf
 TARGET = Path(__file__).resolve().parents[1] / "estimator/tf1/contrib/names_1_15.json"
 PREFIX = "tensorflow.contrib"
 # Packages whose inner modules are listed even if importing the package does not load them.
-SEARCHED = """cluster_resolver crf cudnn_rnn data distribute estimator framework image layers lookup
-    losses metrics opt predictor rnn seq2seq slim summary tensorboard tpu training util"""
+SEARCHED = """cluster_resolver compiler crf cudnn_rnn data distribute estimator framework image
+    layers lookup losses metrics opt predictor rnn seq2seq slim summary tensorboard tensorrt tpu
+    training util"""
 
 
 def path_of(module):
@@ -45,11 +46,13 @@ def members(module):
 
 def belongs(name, value, module, path):
     """Whether an inner module offers `value`, as opposed to importing it for its own use."""
-    origin = getattr(value, "__module__", None)
-    if origin is None or origin == module.__name__ or name in getattr(module, "__all__", ()):
-        return True
-    is_forwarding_module = origin.rpartition(".")[2] == path.rpartition(".")[2]
-    return is_forwarding_module or (hasattr(module, "__path__") and PREFIX in origin)
+    origin = getattr(value, "__module__", None) or module.__name__
+    return (
+        name in getattr(module, "__all__", ())
+        or origin.startswith(PREFIX)
+        or origin.rpartition(".")[2] == path.rpartition(".")[2]
+        or path.startswith("keras.")
+    )
 
 
 def main():

@@ -3,6 +3,8 @@
 These are parts of the rows in `tf1/contrib/table.py`, so nothing is imported until it is used.
 """
 
+from typing import Any
+
 _PYTHON = "tensorflow.python"
 
 FRAMEWORK = {
@@ -18,3 +20,13 @@ LOOKUP = {
         TableInitializerBase TextFileIdTableInitializer TextFileStringTableInitializer
         index_table_from_file index_to_string_table_from_file"""
 }
+
+
+def adam_settings(optimizer: Any) -> tuple[Any, Any, Any, Any]:
+    """The tensors of an `AdamOptimizer`'s learning rate, two betas and epsilon, for a subclass."""
+    return optimizer._lr_t, optimizer._beta1_t, optimizer._beta2_t, optimizer._epsilon_t
+
+
+def adam_powers(optimizer: Any) -> tuple[Any, Any]:
+    """The variables `beta1_power` and `beta2_power` of an `AdamOptimizer`, for a subclass."""
+    return optimizer._get_beta_accumulators()

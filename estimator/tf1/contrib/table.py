@@ -116,9 +116,19 @@ ROWS: dict[str, Row] = {
     },
     "lookup": {
         **private.LOOKUP,
+        f"{_HERE}.lookup": """index_table_from_tensor index_to_string
+            index_to_string_table_from_tensor string_to_index string_to_index_table_from_file
+            string_to_index_table_from_tensor""",
         f"{_V1}.lookup": "KeyValueTensorInitializer TextFileIndex TextFileInitializer",
     },
+    "opt": {
+        f"{_HERE}.adam_variants": "LazyAdamOptimizer NadamOptimizer",
+        f"{_HERE}.weight_decay": """AdamWOptimizer DecoupledWeightDecayExtension MomentumWOptimizer
+            extend_with_decoupled_weight_decay""",
+    },
     "training": {
+        f"{_HERE}.bucketing": "bucket bucket_by_sequence_length",
+        f"{_HERE}.hparams": "HParams parse_values",
         "tf_slim.training.training": """add_gradients_summaries clip_gradient_norms
             clip_gradient_norms_fn create_train_op multiply_gradients train""",
         "tf_slim.training.evaluation": """StopAfterNEvalsHook SummaryAtEndHook evaluate_once
