@@ -11,6 +11,7 @@ JOBS ?= auto
 
 VENV := $(if $(TENSORFLOW),.venvs/$(TENSORFLOW),.venv)
 REFERENCE_VENV := .venvs/reference
+TF1_VENV := .venvs/reference-tf1
 PINS := $(if $(TENSORFLOW),'tensorflow==$(TENSORFLOW).*' 'tf-keras==$(TENSORFLOW).*')
 # Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
 OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5
@@ -21,7 +22,8 @@ install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m 
 # uv compiles nothing, and without bytecode each import of TensorFlow takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test demo lint api bazel reference benchmark faults venv reference-venv clean
+.PHONY: test demo lint api bazel reference reference-tf1 moved-names programs benchmark faults \
+	venv reference-venv clean
 
 test: venv
 	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
@@ -42,6 +44,24 @@ bazel: venv
 
 reference: $(REFERENCE_VENV)/.ready
 	$(REFERENCE_VENV)/bin/python tools/record_reference.py $(SUITE)
+
+reference-tf1: $(TF1_VENV)/.ready
+	$(TF1_VENV)/bin/python tools/record_reference.py $(SUITE)
+
+moved-names: venv $(REFERENCE_VENV)/.ready $(TF1_VENV)/.ready
+	mkdir -p build
+	$(TF1_VENV)/bin/python tools/moved_names/survey.py build/names_1.15.json
+	$(REFERENCE_VENV)/bin/python tools/moved_names/survey.py build/names_2.15.json
+	ESTIMATOR_DROPIN=0 TF_USE_LEGACY_KERAS=1 \
+		$(VENV)/bin/python tools/moved_names/survey.py build/names_newest.json
+	$(VENV)/bin/python tools/moved_names/generate.py \
+		build/names_1.15.json build/names_2.15.json build/names_newest.json
+
+programs: venv $(REFERENCE_VENV)/.ready $(TF1_VENV)/.ready
+	$(if $(SOURCES),,$(error Set SOURCES to the folder that holds the programs' checkouts))
+	$(VENV)/bin/python -m tools.programs.run --sources "$(SOURCES)" \
+		--tf1-python "$(CURDIR)/$(TF1_VENV)/bin/python" \
+		--reference-python "$(CURDIR)/$(REFERENCE_VENV)/bin/python" $(ARGS)
 
 benchmark: venv $(REFERENCE_VENV)/.ready
 	$(VENV)/bin/python tools/benchmark/run.py \
@@ -67,5 +87,11 @@ $(REFERENCE_VENV)/.ready: Makefile
 	$(call install,$(REFERENCE_VENV)) --no-deps $(OLDER_PACKAGES)
 	touch $@
 
+# TensorFlow 1.15.5 needs Python 3.7, which micromamba provides.
+$(TF1_VENV)/.ready:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(TF1_VENV)" --channel conda-forge python=3.7 pip
+	$(TF1_VENV)/bin/python -m pip install tensorflow==1.15.5 'protobuf<3.21'
+	touch $@
+
 clean:
-	rm -rf .venv .venvs dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv .venvs build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,8 +1,10 @@
 """Runs a function as soon as another module has been imported."""
 
 import importlib
+import itertools
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -34,6 +36,16 @@ def with_callback(spec: ModuleSpec | None, callback: Callable[[], None]) -> Modu
     if spec and spec.loader:
         spec.loader = _CallbackLoader(spec, callback)  # type: ignore[assignment]
     return spec
+
+
+def is_real_import() -> bool:
+    """Whether a finder that calls this was asked by an import, and not by `util.find_spec`.
+
+    A finder can explain a missing module only by raising, but a mere search must return None.
+    """
+    frames = (frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe()))
+    callers = itertools.dropwhile(lambda name: name != "_find_spec", frames)
+    return list(itertools.islice(callers, 2)) == ["_find_spec", "_find_and_load_unlocked"]
 
 
 class _CallbackLoader:

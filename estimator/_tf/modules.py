@@ -1,6 +1,7 @@
 """What the drop-in knows about the layout of TensorFlow's and Keras 2's modules."""
 
 import importlib
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -13,20 +14,31 @@ KERAS_2_V1_MODULES = {
 }
 
 
-def add_lazy_names(module: ModuleType, source: Any) -> None:
-    """Has `module` fetch the names in `source.__all__` when it is asked for them."""
+def add_fallback(module: ModuleType, fallback: Callable[[str], Any]) -> None:
+    """Has `module` call `fallback` with each name that it lacks.
+
+    `fallback` returns the value, raises an `AttributeError` of its own, or returns `NotImplemented`
+    to leave the name to what the module did before.
+    """
     # The modules of `compat.v1` are wrappers, which pass a failed look-up to the module inside.
     inner = vars(vars(module).get("_tfmw_wrapped_module", module))
     previous = inner.get("__getattr__")
 
     def __getattr__(name: str) -> Any:
-        if name in source.__all__:
-            return getattr(source, name)
+        if (value := fallback(name)) is not NotImplemented:
+            return value
         if previous:
             return previous(name)
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
 
     inner["__getattr__"] = __getattr__
+
+
+def add_lazy_names(module: ModuleType, source: Any) -> None:
+    """Has `module` fetch the names in `source.__all__` when it is asked for them."""
+    add_fallback(
+        module, lambda name: getattr(source, name) if name in source.__all__ else NotImplemented
+    )
 
 
 def has_loaded_keras(module: ModuleType) -> bool:
@@ -43,17 +55,3 @@ def has_loaded_keras(module: ModuleType) -> bool:
 def keras_2_api_folder(version: str) -> str:
     """The folder that TensorFlow puts on its `__path__` for `import tensorflow.keras.layers`."""
     return importlib.import_module(f"tf_keras.api._{version}").__path__[0]
-
-
-# Names that packages of the Estimator era take from TensorFlow's internals, where they no longer
-# are, and the name under `tf` that each has today.
-MOVED_NAMES = {
-    "tensorflow.python.framework.ops": {
-        "register_tensor_conversion_function": "register_tensor_conversion_function",
-        "Tensor": "Tensor",
-        "IndexedSlices": "IndexedSlices",
-    },
-    "tensorflow.python.util.nest": {"is_sequence": "nest.is_nested"},
-    "tensorflow.python.ops.array_ops": {"stack": "stack"},
-    "tensorflow.python.ops.variable_scope": {"variable": "compat.v1.Variable"},
-}

@@ -11,7 +11,7 @@ from .options import UsageError
 from .program import parse_program, turn_on
 
 USAGE = """estimator launch --workers N [--ps M] [--evaluator] [--max-restarts K]
-                        [--grace-secs S] [--legacy] (SCRIPT | -m MODULE) [ARGS ...]"""
+                        [--grace-secs S] [--legacy | --tf1] (SCRIPT | -m MODULE) [ARGS ...]"""
 
 
 def main(args: Sequence[str]) -> int:
@@ -34,7 +34,7 @@ def main(args: Sequence[str]) -> int:
         raise UsageError("Expected a number of seconds for --grace-secs, received nan.")
     if os.name != "posix":
         sys.exit("estimator: launch needs process groups. Use Linux, macOS or WSL.")
-    turn_on(options.legacy)
+    turn_on(options)
     return launch(
         [sys.executable, *(["-m"] if options.m else []), *program],
         workers=options.workers,

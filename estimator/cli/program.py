@@ -1,7 +1,9 @@
 """What `estimator run` and `estimator launch` share: naming a program, and the drop-in's mode."""
 
 import os
+import shutil
 import sys
+import sysconfig
 from collections.abc import Sequence
 
 from absl import flags
@@ -13,20 +15,35 @@ from .options import UsageError, parse
 def parse_program(options: flags.FlagValues, args: Sequence[str], usage: str) -> list[str]:
     """`parse` for the commands that end with a program and its arguments."""
     flags.DEFINE_bool("legacy", False, "Selects Keras 2 and restores moved names.", options)
+    flags.DEFINE_bool(
+        "tf1", False, "Gives the program TensorFlow 1.15's API and tf.contrib.", options
+    )
     flags.DEFINE_bool("m", False, "Runs a module, as `python -m` does.", options)
     program = parse(options, args, usage)
     if not program:
         raise UsageError("Expected a script, or -m and a module, after the options.")
     if not options.m and not os.path.exists(program[0]):
-        raise UsageError(f"The script {program[0]!r} does not exist. For a module, use -m.")
+        program[0] = _installed_script(program[0])
     return program
 
 
-def turn_on(legacy: bool) -> None:
+def _installed_script(name: str) -> str:
+    """The path of a Python script that a package installed as a command, such as `t2t-trainer`."""
+    path = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
+    if path:
+        with open(path, "rb") as file:
+            if file.read(2) == b"#!" and b"python" in file.read(500):
+                return path
+    raise UsageError(f"The script {name!r} does not exist. For a module, use -m.")
+
+
+def turn_on(options: flags.FlagValues) -> None:
     """Turns the drop-in on, in this process and in those that it starts."""
-    legacy = legacy or os.environ.get(SWITCH) == "legacy"
+    inherited = os.environ.get(SWITCH, "").lower()
+    tf1 = options.tf1 or inherited == "tf1"
+    legacy = options.legacy or inherited == "legacy"
     try:
-        install(legacy=legacy)
+        install(legacy=legacy, tf1=tf1)
     except ImportError as error:
         sys.exit(f"estimator: {error}")
-    os.environ[SWITCH] = "legacy" if legacy else "1"
+    os.environ[SWITCH] = "tf1" if tf1 else "legacy" if legacy else "1"

@@ -12,14 +12,14 @@ from ..dropin.aliases import release_name
 from .options import UsageError
 from .program import parse_program, turn_on
 
-USAGE = "estimator run [--legacy] (SCRIPT | -m MODULE) [ARGS ...]"
+USAGE = "estimator run [--legacy | --tf1] (SCRIPT | -m MODULE) [ARGS ...]"
 
 
 def main(args: Sequence[str]) -> int:
     options = flags.FlagValues()
     sys.argv = parse_program(options, args, USAGE)
     target = sys.argv[0]
-    turn_on(options.legacy)
+    turn_on(options)
     release_name("estimator")  # `python -m estimator` took it, and the program may have its own.
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.getcwd() if options.m else os.path.dirname(os.path.realpath(target))

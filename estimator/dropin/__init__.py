@@ -29,10 +29,10 @@ def start_up() -> None:
     """What the `.pth` file calls."""
     setting = os.environ.get(SWITCH, "").lower()
     if setting not in ("0", "false", "no", "off"):
-        install(legacy=setting == "legacy")
+        install(legacy=setting == "legacy", tf1=setting == "tf1")
 
 
-def install(*, legacy: bool = False) -> None:
+def install(*, legacy: bool = False, tf1: bool = False) -> None:
     """Turns the drop-in on by hand, before or after TensorFlow is imported.
 
         import estimator
@@ -44,15 +44,26 @@ def install(*, legacy: bool = False) -> None:
     Args:
         legacy: Also makes `tf.keras` Keras 2, and restores moved names that packages of the
             Estimator era use. Call it before the program first uses `tf.keras`.
-    """
-    if legacy:
-        from .legacy import enable
+        tf1: Gives the program, its TensorFlow 1 packages and its child processes the API and
+            behavior of TensorFlow 1.15, with `tf.contrib`. It includes `legacy`.
 
-        enable()
-    if legacy or "tensorflow" in sys.modules or f"{__name__}.finder" in sys.modules:
+    Raises:
+        ImportError: `legacy` or `tf1` is true, and `tf-keras` is not installed.
+        RuntimeError: `legacy` or `tf1` is true, and `tf.keras` has been used as Keras 3.
+    """
+    if legacy or tf1:
+        from . import legacy as legacy_mode
+
+        legacy_mode.enable()
+    if legacy or tf1 or "tensorflow" in sys.modules or f"{__name__}.finder" in sys.modules:
         from .finder import FINDER
 
         sys.meta_path[:] = [FINDER, *(f for f in sys.meta_path if f not in (FINDER, _SENTRY))]
         FINDER.catch_up()
     elif _SENTRY not in sys.meta_path:
         sys.meta_path.insert(0, _SENTRY)
+    if tf1:
+        from ..tf1 import imports
+
+        imports.enable()
+        os.environ[SWITCH] = "tf1"

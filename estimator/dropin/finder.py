@@ -11,6 +11,7 @@ from typing import Any
 from .._tf.modules import add_lazy_names
 from ..import_hooks import find_later_spec, with_callback
 from .aliases import alias_spec
+from .hints import explain_missing_v1_names
 from .keras2 import V1Module, v1_module
 from .namespaces import Namespace, namespace
 from .table import IMPORT_PATHS
@@ -91,6 +92,7 @@ class Finder:
             self._attached = True
             for name, _ in loaded_api_modules(*_COMPLETED):
                 _complete(name)
+            explain_missing_v1_names()
 
 
 def _complete(name: str) -> None:

@@ -37,6 +37,8 @@ class V1Module(ModuleType):
         self._path = path
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [name for name in dir(self) if not name.startswith("_")]
         if name.startswith("_"):  # Tools that look over every module ask for such names.
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
         return getattr(_load(self._path), name)

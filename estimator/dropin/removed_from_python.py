@@ -1,0 +1,87 @@
+"""Puts back what Python has removed since 3.7 and programs of that time use."""
+
+import collections
+import collections.abc
+import functools
+import math
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..import_hooks import after_import
+
+ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
+
+
+def getargspec(func: Callable[..., Any]) -> ArgSpec:
+    """`inspect.getargspec`, which Python 3.11 removed."""
+    return ArgSpec(*sys.modules["inspect"].getfullargspec(func)[:4])
+
+
+_ABSTRACT_CLASSES = """Awaitable Callable Collection Container Coroutine Generator Hashable
+    ItemsView Iterable Iterator KeysView Mapping MappingView MutableMapping MutableSequence
+    MutableSet Reversible Sequence Set Sized ValuesView"""
+
+# For each module, or class in a module, the names that it lost. A string is the name that the same
+# thing has there today.
+REMOVED: dict[str, dict[str, Any]] = {
+    "base64": {"decodestring": "decodebytes", "encodestring": "encodebytes"},
+    "collections": {name: getattr(collections.abc, name) for name in _ABSTRACT_CLASSES.split()},
+    "configparser": {"SafeConfigParser": "ConfigParser"},
+    "configparser:RawConfigParser": {"readfp": "read_file"},
+    "fractions": {"gcd": math.gcd},
+    "inspect": {"ArgSpec": ArgSpec, "getargspec": getargspec},
+    "threading:Thread": {"isAlive": "is_alive"},
+    "time": {"clock": time.process_time},
+    "unittest:TestCase": {
+        "assertEquals": "assertEqual",
+        "assertNotEquals": "assertNotEqual",
+        "assertAlmostEquals": "assertAlmostEqual",
+        "assertRaisesRegexp": "assertRaisesRegex",
+        "assertRegexpMatches": "assertRegex",
+    },
+}
+
+
+def add_missing(owner: object, names: dict[str, Any]) -> None:
+    """Gives a module or class those of `names` that it lacks. See `REMOVED` for the values."""
+    for name, value in names.items():
+        if name not in vars(owner):
+            setattr(owner, name, getattr(owner, value) if isinstance(value, str) else value)
+
+
+def _restore_names(place: str) -> None:
+    module, _, class_name = place.partition(":")
+    owner = getattr(sys.modules[module], class_name) if class_name else sys.modules[module]
+    add_missing(owner, REMOVED[place])
+
+
+def _restore_random_arguments() -> None:
+    """Has `random` take sets and whole floats, as in `sample({1, 2}, 1)` and `randint(0, 1e9)`."""
+    random: Any = sys.modules["random"]
+    new_sample, new_randrange = random.Random.sample, random.Random.randrange
+
+    @functools.wraps(new_sample)
+    def sample(self: Any, population: Any, k: int, **options: Any) -> list:
+        is_set = isinstance(population, collections.abc.Set)
+        return new_sample(self, tuple(population) if is_set else population, k, **options)
+
+    @functools.wraps(new_randrange)
+    def randrange(self: Any, *limits: Any, **named: Any) -> int:
+        whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in limits]
+        return new_randrange(self, *whole, **named)
+
+    random.Random.sample, random.Random.randrange = sample, randrange
+    # The module's functions are methods of one hidden instance, bound before this change.
+    generator = random.sample.__self__
+    random.sample, random.randrange = generator.sample, generator.randrange
+
+
+@functools.cache
+def restore() -> None:
+    """Has each module get its old names when it is imported. A second call does nothing."""
+    for place in REMOVED:
+        after_import(place.partition(":")[0], functools.partial(_restore_names, place))
+    if sys.version_info >= (3, 11):
+        after_import("random", _restore_random_arguments)
