@@ -3,10 +3,12 @@
 import ast
 import dataclasses
 import warnings
+from collections.abc import Iterable
 
-# A `try` that handles one of these expects a name to be missing.
-_MISSING_NAME_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError"}
-_MISSING_NAME_ERRORS |= {"Exception", "BaseException"}
+_MISSING_NAME_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
+_ALL_ERRORS = {"Exception", "BaseException"}
+# An `if` that mentions one of these chooses between versions of Python or of a package.
+_PROBES = {"hasattr", "__version__", "VERSION", "version_info", "PY2", "PY3", "LooseVersion"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,63 +18,56 @@ class Use:
     Attributes:
         path: The full name. After `import tensorflow as tf`, `tf.nn.relu` is `tensorflow.nn.relu`.
         line: The line number.
-        is_import: Whether the place is an import statement.
         is_guarded: Whether the source expects that the name may be missing: the place is in a `try`
             that handles that, or under a test of a version or of `hasattr`.
-        keywords: The names of the keyword arguments, if the place is a call.
+        keywords: The names of the keyword arguments if the place is a call, and otherwise None.
     """
 
     path: str
     line: int
-    is_import: bool = False
     is_guarded: bool = False
-    keywords: tuple[str, ...] = ()
-
-
-def imported_names(source: bytes, package: str = "") -> list[Use]:
-    """The uses of imported names in a file's contents.
-
-    Args:
-        source: The bytes of the file.
-        package: The package that holds the file, for its relative imports.
-
-    Raises:
-        SyntaxError: This Python cannot parse the source.
-    """
-    return read_names(source, package).uses
-
-
-def read_names(source: bytes, package: str = "") -> "SourceNames":
-    """Like `imported_names`, but also gives the names that the file binds."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Old source is full of invalid escape sequences.
-        tree = ast.parse(source)
-    names = SourceNames(package)
-    names.visit(tree)
-    return names
+    keywords: tuple[str, ...] | None = None
 
 
 class SourceNames(ast.NodeVisitor):
     """Walks a file in order, and follows its imports and aliases such as `slim = tf.contrib.slim`.
 
+    Args:
+        source: The bytes of the file.
+        package: The package that holds the file, for its relative imports.
+
     Attributes:
-        uses: The uses found.
-        bound: The full name that each of the file's names stands for.
+        uses: The uses of imported names.
+        free_uses: The uses of plain names that the file never binds, such as built-in ones.
+        bound: The full name that each of the file's imported names stands for.
+        defined: The names that the file binds in any other way, in any scope.
+        assigned: The full names that the file assigns to, as in `tf.old_name = ...`.
         starred: The modules from which the file imports `*`.
+
+    Raises:
+        SyntaxError: This Python cannot parse the source.
     """
 
-    def __init__(self, package: str) -> None:
+    def __init__(self, source: bytes, package: str = "") -> None:
         self.uses: list[Use] = []
         self.bound: dict[str, str] = {}
+        self.defined: set[str] = set()
+        self.assigned: set[str] = set()
         self.starred: list[str] = []
+        self._plain_uses: list[Use] = []
         self._package = package
         self._is_guarded = False
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Old source is full of invalid escape sequences.
+            self.visit(ast.parse(source))
+        known = self.defined | self.bound.keys()
+        self.free_uses = [use for use in self._plain_uses if use.path not in known]
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
             root = alias.name.partition(".")[0]
-            self._bind(alias.asname or root, alias.name if alias.asname else root)
-            self._record(alias.name, node, is_import=True)
+            self.bound[alias.asname or root] = alias.name if alias.asname else root
+            self._record(alias.name, alias.lineno)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         parts = self._package.split(".")
@@ -81,53 +76,61 @@ class SourceNames(ast.NodeVisitor):
         for alias in node.names:
             if alias.name == "*":
                 self.starred.append(module)
-                self._record(module, node, is_import=True)
+                self._record(module, node.lineno)
             else:
                 path = f"{module}.{alias.name}".lstrip(".")
-                self._bind(alias.asname or alias.name, path)
-                self._record(path, alias, is_import=True)
+                self.bound[alias.asname or alias.name] = path
+                self._record(path, alias.lineno)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
         path = self._path_of(node.value)
         for target in node.targets:
             if isinstance(target, ast.Name) and path:
-                self._bind(target.id, path)
+                self.bound[target.id] = path
             else:
                 self.visit(target)
 
     def visit_Name(self, node: ast.Name) -> None:
-        # A fallback such as `except ImportError: horovod = None` leaves the import in force.
-        if isinstance(node.ctx, ast.Store) and not self._is_guarded:
-            self.bound.pop(node.id, None)
+        if isinstance(node.ctx, ast.Store):
+            self.defined.add(node.id)
+            # A fallback such as `except ImportError: horovod = None` leaves the import in force.
+            if not self._is_guarded:
+                self.bound.pop(node.id, None)
+        elif node.id not in self.bound:
+            self._plain_uses.append(Use(node.id, node.lineno, self._is_guarded))
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
-        if isinstance(node.ctx, ast.Load) and (path := self._path_of(node)):
-            self._record(path, node)
+        path = self._path_of(node)
+        if path is None:
+            self.visit(node.value)
+        elif isinstance(node.ctx, ast.Load):
+            self._record(path, node.lineno)
         else:
-            self.generic_visit(node)
+            self.assigned.add(path)
 
     def visit_Call(self, node: ast.Call) -> None:
         if path := self._path_of(node.func):
             keywords = tuple(keyword.arg for keyword in node.keywords if keyword.arg)
-            self.uses.append(Use(path, node.func.lineno, False, self._is_guarded, keywords))
+            self._record(path, node.func.lineno, keywords)
         else:
             self.visit(node.func)
-        for argument in [*node.args, *node.keywords]:
-            self.visit(argument)
+        self._visit_all([*node.args, *node.keywords])
 
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
-        """Keeps a function's parameters and local names from leaking out of it."""
-        outer = self.bound
-        parameters = {item.arg for item in ast.walk(node.args) if isinstance(item, ast.arg)}
-        self.visit(node.args)
-        self.bound = {name: path for name, path in outer.items() if name not in parameters}
-        body = [node.body] if isinstance(node, ast.Lambda) else node.decorator_list + node.body
-        for child in body:
-            self.visit(child)
-        self.bound = outer
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        self._visit_all(node.decorator_list)
+        self.visit(ast.Name(node.name, ast.Store()))
+        self._visit_scope(node.args, node.body)
 
-    visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_Lambda(self, node: ast.Lambda) -> None:
+        self._visit_scope(node.args, [node.body])
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> None:
+        self._visit_all([*node.decorator_list, *node.bases])
+        self.visit(ast.Name(node.name, ast.Store()))
+        self._visit_scope(None, node.body)
 
     def visit_Try(self, node: ast.Try) -> None:
         handled = {
@@ -135,34 +138,42 @@ class SourceNames(ast.NodeVisitor):
             for handler in node.handlers
             for item in ast.walk(handler.type or ast.Name("BaseException"))
         }
-        expects_missing = bool(handled & _MISSING_NAME_ERRORS)
-        self._visit_all([*node.body, *node.handlers, *node.orelse], expects_missing)
-        self._visit_all(node.finalbody, False)
+        # Catching everything probes for a name only around a line or two, not around a program.
+        is_short = (node.body[-1].end_lineno or 0) - node.lineno <= 3
+        is_probe = bool(handled & _MISSING_NAME_ERRORS or (handled & _ALL_ERRORS and is_short))
+        self._visit_all([*node.body, *node.handlers, *node.orelse], is_probe)
+        self._visit_all(node.finalbody)
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
-        words = [getattr(item, "id", getattr(item, "attr", "")) for item in ast.walk(node.test)]
-        is_probe = any(word == "hasattr" or "version" in word.lower() for word in words)
-        self._visit_all(list(ast.iter_child_nodes(node)), is_probe)
+        words = {getattr(item, "id", getattr(item, "attr", "")) for item in ast.walk(node.test)}
+        self._visit_all(ast.iter_child_nodes(node), bool(words & _PROBES))
 
     visit_IfExp = visit_If
 
     def visit_Constant(self, node: ast.Constant) -> None:
         """Passes over a constant faster than the base class does."""
 
-    def _visit_all(self, nodes: list, is_guarded: bool) -> None:
+    def _visit_scope(self, arguments: ast.arguments | None, body: Iterable[ast.AST]) -> None:
+        """Visits the body of a function or class, whose names do not outlive it."""
+        outer, self.bound = self.bound, dict(self.bound)
+        if arguments:
+            self.visit(arguments)
+            for item in ast.walk(arguments):
+                if isinstance(item, ast.arg):
+                    self.defined.add(item.arg)
+                    self.bound.pop(item.arg, None)
+        self._visit_all(body)
+        self.bound = outer
+
+    def _visit_all(self, nodes: Iterable[ast.AST], is_guarded: bool = False) -> None:
         outer = self._is_guarded
         self._is_guarded = outer or is_guarded
         for node in nodes:
             self.visit(node)
         self._is_guarded = outer
 
-    def _bind(self, name: str, path: str) -> None:
-        self.bound[name] = path
-
-    def _record(
-        self, path: str, node: ast.stmt | ast.expr | ast.alias, is_import: bool = False
-    ) -> None:
-        self.uses.append(Use(path, node.lineno, is_import, self._is_guarded))
+    def _record(self, path: str, line: int, keywords: tuple[str, ...] | None = None) -> None:
+        self.uses.append(Use(path, line, self._is_guarded, keywords))
 
     def _path_of(self, node: ast.expr) -> str | None:
         if isinstance(node, ast.Name):

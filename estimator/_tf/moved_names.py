@@ -27,6 +27,9 @@ _RENAMED: Table = {
             "is_sequence_or_composite=is_nested_or_composite",
         ]
     },
+    "tensorflow.python.data.ops.iterator_ops": {
+        "tensorflow.python.data.ops.iterator_ops": ["IteratorV2=OwnedIterator"]
+    },
     "tensorflow.python.data.util.nest": {
         "tensorflow.python.data.util.nest": ["is_sequence=is_nested"]
     },

@@ -4,15 +4,22 @@ import os
 import sys
 
 from .._tf.modules import has_loaded_keras, keras_2_api_folder
+from ..tf1 import addons
 from . import moved_names, removed_from_numpy, removed_from_python
 from .finder import FINDER, loaded_api_modules
 from .keras2 import require_keras_2
 
 
 def enable() -> None:
-    """Makes the changes. Each module that gets names back gets them when it is imported."""
+    """Makes the changes. A second call does nothing."""
     if FINDER.is_needed():
         _select_keras_2()
+        addons.enable()
+    restore_names()
+
+
+def restore_names() -> None:
+    """Has each module that lost names get them back when it is imported."""
     moved_names.restore()
     removed_from_python.restore()
     removed_from_numpy.restore()

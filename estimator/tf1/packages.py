@@ -20,7 +20,7 @@ from .._tf.moved_names import names_only_in
 
 OVERRIDES = "ESTIMATOR_TF1_PACKAGES"
 # TensorFlow, and what it and this package are built on.
-_TENSORFLOW_2 = {"tensorflow", "keras", "tf_keras", "tensorboard", "tf_slim", "tf_estimator_next"}
+TENSORFLOW_2 = {"tensorflow", "keras", "tf_keras", "tensorboard", "tf_slim", "tf_estimator_next"}
 _DISTRIBUTIONS = {"tensorflow", "tensorflow-cpu", "tensorflow-gpu"}
 # Parsing is slow, so only files that match this are parsed.
 _PLAIN_IMPORT = re.compile(rb"(?:import|from)\s[\w, ]*\btensorflow\b(?!\.(?:compat|python|core))")
@@ -30,7 +30,7 @@ def is_tf1_code(module_globals: Mapping[str, Any]) -> bool:
     """Whether the module with these globals should get TensorFlow 1."""
     package = str(module_globals.get("__name__")).partition(".")[0]
     file = module_globals.get("__file__")
-    if package in _TENSORFLOW_2:
+    if package in TENSORFLOW_2:
         return False
     chosen = os.environ.get(OVERRIDES, "").replace(",", " ").split()
     if package in chosen or f"-{package}" in chosen:
@@ -93,14 +93,14 @@ def _required_major_version(location: Path) -> int | None:
 
 def _tensorflow_paths(location: Path) -> Iterator[str]:
     """The first one and two parts of each name that a package takes from a plain `tf`."""
-    from ..source_names import imported_names
+    from ..source_names import SourceNames
 
     for file in location.rglob("*.py") if location.is_dir() else [location]:
         source = file.read_bytes()
         if not _PLAIN_IMPORT.search(source):
             continue
         try:
-            uses = imported_names(source)
+            uses = SourceNames(source).uses
         except SyntaxError:
             continue  # This Python cannot import the file either, so it plays no part.
         for use in uses:

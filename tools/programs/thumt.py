@@ -53,15 +53,15 @@ def check_model(trial: Trial, model: str) -> None:
             float(loss) for loss in re.findall(r"^INFO:tensorflow:.*loss = ([\d.]+)", printed, re.M)
         ]
 
+    run, average = f"{model}_run", f"{model}_average"
     train(trial.here, f"{model}_new", 2)
-    train(trial.reference, model, 2)
-    copy_model_folder(trial.reference.folder / model, trial.here.folder / model)
-    trial.compare(f"{model} losses", *(train(side, model, 6) for side in trial.sides))
+    train(trial.reference, run, 2)
+    copy_model_folder(trial.reference.folder / run, trial.here.folder / run)
+    trial.compare(f"{model} losses", *(train(side, run, 6) for side in trial.sides))
 
-    average = f"{model}_average"
     for side in trial.sides:
         side.run(
-            *[code / "scripts/checkpoint_averaging.py", "--path", model],
+            *[code / "scripts/checkpoint_averaging.py", "--path", run],
             *["--checkpoints", 2, "--output", average],
         )
         side.run(
@@ -69,11 +69,11 @@ def check_model(trial: Trial, model: str) -> None:
             *["--input", source, "--output", f"{model}.text", "--parameters=decode_length=3"],
         )
         side.run(
-            *[code / "bin/scorer.py", "--model", model, "--checkpoint", model, *vocabulary],
+            *[code / "bin/scorer.py", "--model", model, "--checkpoint", run, *vocabulary],
             *["--input", source, target, "--output", f"{model}.scores", "--parameters="],
         )
     folders = [side.folder for side in trial.sides]
     trial.compare("averaged weights", *(checkpoint_values(f / average) for f in folders))
     trial.compare("translations", *((f / f"{model}.text").read_text() for f in folders))
     trial.compare("scores", *(np.loadtxt(f / f"{model}.scores") for f in folders))
-    trial.compare("validation record", *((f / model / "eval/record").read_text() for f in folders))
+    trial.compare("validation record", *((f / run / "eval/record").read_text() for f in folders))
