@@ -1,6 +1,7 @@
 """Private names behind savers, saver hooks and saved iterators."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -9,34 +10,88 @@ import tensorflow as tf
 from tensorflow.core.protobuf import tensor_bundle_pb2
 from tensorflow.python.checkpoint import graph_view
 from tensorflow.python.data.ops import iterator_ops, options
+from tensorflow.python.distribute.values import DistributedVariable
 from tensorflow.python.framework.meta_graph import create_meta_graph_def
 from tensorflow.python.training import checkpoint_state_pb2
-from tensorflow.python.training.saving import saveable_object_util
+from tensorflow.python.training.saving import saveable_object, saveable_object_util
+from tensorflow.python.util import _pywrap_checkpoint_reader
 
 Saver: TypeAlias = tf.compat.v1.train.Saver
 
 # The format of the `checkpoint` file. The public reader takes a damaged file for a missing one.
 CheckpointState = checkpoint_state_pb2.CheckpointState
 
-# The format of one entry in a checkpoint's index.
-BundleEntry = tensor_bundle_pb2.BundleEntryProto
+# The formats of the entries in a checkpoint's index: the first, and that of each tensor.
+BundleHeader: TypeAlias = tensor_bundle_pb2.BundleHeaderProto
+BundleEntry: TypeAlias = tensor_bundle_pb2.BundleEntryProto
+
+# The types of what `tf.train.load_checkpoint` returns, and of what a `Saver` saves.
+CheckpointReader: TypeAlias = _pywrap_checkpoint_reader.CheckpointReader
+Saveable: TypeAlias = saveable_object.SaveableObject
 
 # The collection that holds the resource of every dataset iterator in a graph.
 ITERATORS = iterator_ops.GLOBAL_ITERATORS
 
 
-def iterator_saveable(resource: tf.Tensor, key: str, external_state_policy: str) -> Any:
+def iterator_saveable(resource: tf.Tensor, key: str, external_state_policy: str) -> Saveable:
     """Saves an iterator known only by its resource. The public function needs the object."""
     policy = options.ExternalStatePolicy[external_state_policy.upper()]
     return iterator_ops._IteratorSaveable(resource, key, external_state_policy=policy)
 
 
-def as_saver(saver: Any) -> Saver:
+def as_saver(saver: Saver | tf.train.Checkpoint) -> Saver:
     """Builds a scaffold's saver, which may be a `tf.train.Checkpoint`, as `finalize` would."""
     if isinstance(saver, tf.train.Checkpoint):
         return Saver(graph_view.ObjectGraphView(saver).frozen_saveable_objects(), sharded=True)
-    saver.build()
+    if isinstance(saver, Saver):
+        saver.build()
     return saver
+
+
+def is_inherited(saver: object, method: str) -> bool:
+    """Whether `saver` is a `Saver` whose class leaves a method as it is. A stand-in is not."""
+    return getattr(type(saver), method, None) is getattr(Saver, method) and method not in vars(
+        saver
+    )
+
+
+def write_tensors(saver: Saver, session: tf.compat.v1.Session, prefix: str) -> None:
+    """Writes the index and the data files of a checkpoint, and nothing else.
+
+    `Saver.save` also lists the folder, to record a statistic, which gets slower with every file.
+    It is called only if a tool has wrapped it, as experiment trackers do to see each save.
+    """
+    source_file = getattr(getattr(Saver.save, "__code__", None), "co_filename", None)
+    if source_file != Saver.as_saver_def.__code__.co_filename:
+        saver.save(session, prefix, write_meta_graph=False, write_state=False)
+    elif not saver._is_empty:
+        definition = saver.saver_def
+        session.run(definition.save_tensor_name, {definition.filename_tensor_name: prefix})
+
+
+def saveables_of(state: Sequence[object]) -> list[Saveable]:
+    """What a `Saver` would save for some variables, tables or other saveable objects."""
+    by_name = saveable_object_util.op_list_to_dict(list(state))
+    return saveable_object_util.validate_and_slice_inputs(by_name)
+
+
+@functools.cache
+def support_distributed_variables_in_dicts() -> None:
+    """From now on, has `Saver({"name": variable})` save and restore all of a variable's replicas.
+
+    TensorFlow does that for a list of variables. For a dict, it takes the replica at hand, so that
+    a restore leaves the others uninitialized. Programs build savers anywhere, which leaves only
+    the function that they all call as the place to mend this.
+    """
+    convert = saveable_object_util.saveable_objects_for_op
+
+    def saveable_objects_for_op(op: object, name: str) -> Iterator[Saveable]:
+        if isinstance(op, DistributedVariable):
+            (make_saveable,) = op._gather_saveables_for_checkpoint().values()
+            op = make_saveable(name)
+        return convert(op, name)
+
+    saveable_object_util.saveable_objects_for_op = saveable_objects_for_op
 
 
 def saver_without(saver: Saver, keys: set[str]) -> Saver:

@@ -1,13 +1,18 @@
 """Saves a checkpoint so that a failure at any moment leaves the last good one intact.
 
-The order is: note which checkpoints are in flux, write the new one, commit it by replacing the
-`checkpoint` file, delete the old one, remove the note. Whoever finds the note deletes the
-checkpoints in it that the `checkpoint` file does not list.
+A save has five steps:
+
+1. Name the new checkpoint, and the old one that it displaces, in `checkpoint.pending`.
+2. Write the new checkpoint.
+3. Commit it, by replacing the `checkpoint` file.
+4. Delete the old checkpoint.
+5. Delete `checkpoint.pending`.
+
+If a save stops in between, `leftovers.py` deletes whichever of the two is not committed.
 """
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,175 +20,215 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from .._tf.saving import prefix_for, saved_at
-from ..paths import readable
-from . import files
+from .. import storage
+from .._tf.saving import is_inherited, prefix_for, saved_at, write_tensors
+from ..paths import is_remote, readable, same_place
+from . import files, leftovers, state
+from .leftovers import remove_drafts  # noqa: F401
 
-gfile = tf.io.gfile
+log = tf.get_logger()
 
-# Asynchronous workers write under this name, at any moment, so their drafts may be in use.
+# Asynchronous workers take no part in checkpoints, and save their input positions under this name.
 WORKER_PREFIX = "worker"
 
-_NOTE_FILE = "checkpoint.pending"
-_DRAFT = re.compile(
-    r".*\.(index|data-\d+-of-\d+)\.tempstate\d+"
-    r"|(checkpoint(\.pending)?|graph\.pbtxt|.*\.meta)\.tmp[0-9a-f]{32}"
-)
-_SHARD_FOLDER = re.compile(r".*-\d+_temp(_[0-9a-f]{32})?")
-_SHARD = re.compile(r"part-\d+-of-\d+\..*")
+# Checkpoints with the times at which they were saved, oldest first, as a `Saver` keeps them.
+History = list[tuple[str, float]]
 
 
-def clear_leftovers(directory: str, stems: str | tuple[str, ...] = "") -> None:
-    """Deletes what an interrupted save left behind. Only the task that saves may call this.
-
-    `stems` limits it to some names, for while others may be writing in the folder.
-    """
-    workers = f"{WORKER_PREFIX}.input-"
-    remove_drafts(directory, lambda name: name.startswith(stems) and not name.startswith(workers))
-    with contextlib.suppress(files.UnreadableState):  # Then any of them may be needed.
-        _settle(directory)
+def clear_leftovers(directory: str) -> None:
+    """Does nothing: `SafeSaver` cleans up before its first save."""
 
 
-def remove_drafts(directory: str, is_mine: Callable[[str], bool]) -> None:
-    for name in filter(is_mine, files.names_in(directory)):
-        path = os.path.join(directory, name)
-        if _DRAFT.fullmatch(name):
-            gfile.remove(path)
-        elif _SHARD_FOLDER.fullmatch(name) and gfile.isdir(path):
-            inside = files.names_in(path)
-            if all(map(_SHARD.fullmatch, inside)) and (inside or ".ckpt-" in name):
-                gfile.rmtree(path)
-
-
-def _settle(directory: str) -> None:
-    note = os.path.join(directory, _NOTE_FILE)
-    if gfile.exists(note):
-        listed = {os.path.basename(prefix) for prefix in files.read_state(directory)}
-        with gfile.GFile(note) as file:
-            in_flux = set(file.read().splitlines())
-        for name in in_flux - listed:
-            prefix = os.path.join(directory, name)
-            if listed or not files.exists(prefix):  # With no list, it may be the only good one.
-                files.remove(prefix)
-        gfile.remove(note)
+def write_durably(saver: v1.train.Saver, session: v1.Session, prefix: str) -> None:
+    """Writes a saver's tensors, with retries, and waits until they are on the disk."""
+    storage.retry(lambda: write_tensors(saver, session, readable(prefix)), prefix)
+    if not is_remote(prefix):
+        storage.sync(files.tensor_files(prefix))
 
 
 def adopt(saver: v1.train.Saver, directory: str, restored: str) -> None:
-    """Has `saver` go on rotating the checkpoints of the run that is being resumed."""
+    """Has `saver` count the checkpoints of the run being resumed among those that it keeps."""
     try:
-        listed = files.read_state(directory)
-    except files.UnreadableState:
+        listed = state.read_state(directory)
+    except state.UnreadableState:
         listed = []
-    passed_over = listed[-1:] != [restored]
-    kept = [
-        (prefix, gfile.stat(f"{prefix}.index").mtime_nsec / 1e9)
-        for prefix in listed
-        if files.exists(prefix)
-        and not (passed_over and files.step_of(prefix) > files.step_of(restored))
-    ]
-    saver.set_last_checkpoints_with_time(kept)
+    if listed[-1:] != [restored]:
+        # The later ones are damaged. They leave the list, so that they are never deleted.
+        listed = [prefix for prefix in listed if files.step_of(prefix) <= files.step_of(restored)]
+    if not is_inherited(saver, "recover_last_checkpoints"):
+        saver.recover_last_checkpoints(listed)
+        return
+    # `recover_last_checkpoints` would list the folder once for each checkpoint.
+    indexes = ((prefix, storage.stat(f"{prefix}.index")) for prefix in listed)
+    history = [(prefix, index.mtime_nsec / 1e9) for prefix, index in indexes if index]
+    saver.set_last_checkpoints_with_time(history)
 
 
 class SafeSaver:
-    """Stands in for a `Saver` inside a saver hook, and keeps to that saver's limits.
+    """Stands in for a `Saver` inside a saver hook. It keeps as many checkpoints as that would.
+
+    Args:
+        saver: The saver whose variables and limits apply.
+        extra_writers: Functions `(session, prefix)` that add files to a checkpoint before it is
+            committed.
+        weights_went_bad: Returns whether the session's weights have gained a NaN or an infinity
+            since the last save. If so, the last checkpoint is never deleted.
 
     Attributes:
         current: The checkpoint that the session was restored from, or last saved to. It is never
             written again, since that would put the one good copy at risk.
-        companions: Functions `(session, prefix)` that write more files before the commit.
-        spoiled: Whether the session's weights have gone bad since the last save. If so, the last
-            checkpoint leaves the rotation and stays for good.
     """
 
     def __init__(
         self,
         saver: v1.train.Saver,
-        companions: Sequence[Callable[[v1.Session, str], None]],
-        spoiled: Callable[[v1.Session], bool],
+        extra_writers: Sequence[Callable[[v1.Session, str], None]],
+        weights_went_bad: Callable[[v1.Session], bool],
     ) -> None:
-        self.saver = saver
-        self.companions = companions
-        self.spoiled = spoiled
         self.current: str | None = None
-        self._period_start = time.time()
-        self._meta_graph = (-1, b"")
+        self._saver = saver
+        self._extra_writers = extra_writers
+        self._weights_went_bad = weights_went_bad
+        self._cleared_save_paths: set[str] = set()
+        self._keep_period_start = time.time()
+        self._meta_graph = b""
+        self._meta_graph_version: int | None = None
+        self._listed_parts: dict[str, list[str]] = {}
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.saver, name)
+        return getattr(self._saver, name)
 
     def save(
         self,
         sess: v1.Session,
         save_path: str,
-        global_step: Any = None,
+        global_step: int | tf.Tensor | None = None,
         *args: Any,
         write_meta_graph: bool = True,
         **kwargs: Any,
     ) -> str | None:
-        plain = type(self.saver).save is v1.train.Saver.save and self.saver_def.version == 2
-        if args or kwargs or not plain or not isinstance(global_step, tf.compat.integral_types):
-            # The caller, or a subclass of Saver, decides what is written where.
+        """Takes the arguments of `Saver.save`, and returns the prefix of the checkpoint."""
+        save_path = os.fsdecode(save_path)
+        is_standard = (
+            is_inherited(self._saver, "save")
+            and self._saver.saver_def.version == v1.train.SaverDef.V2
+            and isinstance(global_step, tf.compat.integral_types)
+            and not (args or kwargs)
+        )
+        if not is_standard:
             if not write_meta_graph:
                 kwargs["write_meta_graph"] = False
-            written = self.saver.save(sess, readable(save_path), global_step, *args, **kwargs)
-            for write in self.companions if written else ():
-                write(sess, written)
-            return written
+            return self._delegate(sess, save_path, global_step, *args, **kwargs)
 
-        directory = os.path.dirname(save_path)
-        prefix = prefix_for(self.saver, os.fspath(save_path), global_step)
-        history = self._history(prefix)
-        if self.current and files.same(self.current, prefix):
-            self._commit(directory, history)
+        self._clear_leftovers_once(save_path)
+        prefix = prefix_for(self._saver, save_path, global_step)
+        if self.current and same_place(self.current, prefix):
+            self._commit(self._history_with(prefix))
             return prefix
-        if self.spoiled(sess):
-            del history[-2:-1]
-        doomed = self._retire(history)
-        in_flux = "\n".join(map(os.path.basename, (prefix, *doomed)))
-        files.write_whole(os.path.join(directory, _NOTE_FILE), in_flux.encode(), durable=False)
         try:
-            self._write(sess, prefix, write_meta_graph)
-            self._commit(directory, history)
-        finally:
-            clear_leftovers(directory, (os.path.basename(prefix), "checkpoint"))
-        self.current = prefix
+            self._replace_oldest(sess, prefix, write_meta_graph)
+        except storage.StorageOutageError:
+            raise  # Cleaning up would only wait out the same outage. The next run does it.
+        except BaseException:
+            with contextlib.suppress(tf.errors.OpError):  # The first error is the one to report.
+                leftovers.clear_leftovers(save_path, self.current)
+            raise
         return prefix
 
-    def _history(self, newest: str) -> list[tuple[str, float]]:
-        """The rotation in the folder of `newest` once that has joined it, oldest first."""
-        here = (entry for entry in saved_at(self.saver) if _is_in(entry, os.path.dirname(newest)))
-        return [*(e for e in here if not files.same(e[0], newest)), (newest, time.time())]
+    def _delegate(
+        self, session: v1.Session, save_path: str, *args: Any, **kwargs: Any
+    ) -> str | None:
+        """Lets the saver write, list and delete by itself, as the caller or its class demands."""
+        self._clear_leftovers_once(save_path)
+        prefix = storage.retry(
+            lambda: self._saver.save(session, readable(save_path), *args, **kwargs), save_path
+        )
+        if prefix:
+            for write in self._extra_writers:
+                write(session, prefix)
+        return prefix
 
-    def _retire(self, history: list[tuple[str, float]]) -> list[str]:
-        """Takes the oldest checkpoint out of a full `history`, and returns it if it is to go."""
-        limits = self.saver.saver_def
+    def _clear_leftovers_once(self, save_path: str) -> None:
+        if save_path not in self._cleared_save_paths:
+            self._cleared_save_paths.add(save_path)
+            leftovers.clear_leftovers(save_path, self.current)
+
+    def _replace_oldest(self, session: v1.Session, prefix: str, with_graph: bool) -> None:
+        """Carries out the five steps of a save."""
+        directory = os.path.dirname(prefix)
+        history = self._history_with(prefix)
+        if self._weights_went_bad(session):
+            del history[-2:-1]  # What the history does not list is never deleted.
+        displaced = self._displace_oldest(history)
+
+        leftovers.mark_pending(directory, [prefix, *displaced])
+        self._write(session, prefix, with_graph)
+        self._commit(history)
+        self.current = prefix
+        for old in displaced:
+            self._remove(old, newest=prefix)
+        leftovers.unmark_pending(directory)
+
+    def _history_with(self, newest: str) -> History:
+        """The kept checkpoints in the folder of `newest`, once that has joined them."""
+        directory, name = os.path.split(newest)
+        here, _ = self._split_history(directory)
+        older = [(prefix, when) for prefix, when in here if state.split(prefix)[1] != name]
+        return [*older, (newest, time.time())]
+
+    def _split_history(self, directory: str) -> tuple[History, History]:
+        """The saver's checkpoints in `directory`, and those that other hooks saved elsewhere."""
+        history = saved_at(self._saver)
+        folders = {state.split(prefix)[0] for prefix, _ in history}
+        spellings = {folder for folder in folders if same_place(folder, directory)}
+        here = [entry for entry in history if state.split(entry[0])[0] in spellings]
+        elsewhere = [entry for entry in history if state.split(entry[0])[0] not in spellings]
+        return here, elsewhere
+
+    def _displace_oldest(self, history: History) -> list[str]:
+        """Takes the oldest checkpoint out of a full `history`, and returns it unless it stays."""
+        limits = self._saver.saver_def
         if not limits.max_to_keep or len(history) <= limits.max_to_keep:
             return []
         oldest, written_at = history.pop(0)
-        period = limits.keep_checkpoint_every_n_hours * 3600
-        if written_at > self._period_start + period:
-            self._period_start += period
+        period_secs = limits.keep_checkpoint_every_n_hours * 3600
+        if written_at > self._keep_period_start + period_secs:
+            self._keep_period_start += period_secs
             return []
         return [oldest]
 
     def _write(self, session: v1.Session, prefix: str, with_graph: bool) -> None:
-        self.saver.save(session, readable(prefix), write_meta_graph=False, write_state=False)
-        for write in self.companions:
+        self._listed_parts.pop(prefix, None)  # After a rollback, a name is written again.
+        write_durably(self._saver, session, prefix)
+        for write in self._extra_writers:
             write(session, prefix)
-        files.sync(files.parts(prefix))
-        if with_graph:
-            if self._meta_graph[0] != session.graph.version:
-                with session.graph.as_default():
-                    content = self.saver.export_meta_graph().SerializeToString()
-                self._meta_graph = (session.graph.version, content)
-            files.write_whole(f"{prefix}.meta", self._meta_graph[1], durable=False)
+        if not with_graph:
+            return
+        if self._meta_graph_version != session.graph.version:
+            with session.graph.as_default():
+                self._meta_graph = self._saver.export_meta_graph().SerializeToString()
+            self._meta_graph_version = session.graph.version
+        storage.write_atomically(f"{prefix}.meta", self._meta_graph, durable=False)
 
-    def _commit(self, directory: str, history: list[tuple[str, float]]) -> None:
-        files.write_state(directory, [prefix for prefix, _ in history])
-        if self.saver.saver_def.max_to_keep:  # Otherwise none is listed for later deletion.
-            elsewhere = [e for e in saved_at(self.saver) if not _is_in(e, directory)]
-            self.saver.set_last_checkpoints_with_time([*elsewhere, *history])
+    def _commit(self, history: History) -> None:
+        directory = os.path.dirname(history[-1][0])
+        state.write_state(directory, [prefix for prefix, _ in history])
+        # A saver that keeps every checkpoint has no history, and lists only the newest.
+        if self._saver.saver_def.max_to_keep:
+            _, elsewhere = self._split_history(directory)
+            self._saver.set_last_checkpoints_with_time([*elsewhere, *history])
 
+    def _remove(self, prefix: str, newest: str) -> None:
+        """Deletes a displaced checkpoint.
 
-def _is_in(entry: tuple[str, float], directory: str) -> bool:
-    return files.same(os.path.dirname(entry[0]), directory)
+        One listing of the folder serves for all the checkpoints that are in it. A run that keeps
+        many of them has a long listing, but needs one that much less often.
+        """
+        if prefix not in self._listed_parts:
+            self._listed_parts = files.parts_by_prefix(os.path.dirname(prefix))
+            # Other workers may still be adding their input positions to the newest checkpoint.
+            self._listed_parts.pop(newest, None)
+        try:
+            files.remove_parts(self._listed_parts.pop(prefix, None) or files.parts(prefix))
+        except tf.errors.PermissionDeniedError as error:
+            log.warning("Keeping %s, which cannot be deleted: %s", prefix, error.message)

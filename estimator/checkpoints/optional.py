@@ -1,8 +1,11 @@
-"""State that is saved with a model, but that a checkpoint need not have."""
+"""State that is saved with a model, but that a checkpoint need not have.
+
+Such state belongs to a feature that can be turned on in the middle of a run, like early stopping.
+"""
 
 import tensorflow as tf
 
-# It holds names, since a collection of distributed variables cannot go into a `.meta` file.
+# The collection holds names, because distributed variables cannot be written to a `.meta` file.
 _COLLECTION = "estimator_optional_state"
 
 

@@ -7,19 +7,27 @@ from collections.abc import Iterator
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from .._tf.saving import saver_without
+from .._tf.saving import CheckpointReader, is_inherited, saver_without
 from .._tf.session import reopened
 from ..paths import readable
 from . import health
 from .optional import optional_variables
 
 _OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
-_MOST_LISTED = 50
+_MISMATCH_HEADLINE = "The model does not match the checkpoint"
+_MOST_DIFFERENCES_SHOWN = 50
 
 
 @dataclasses.dataclass(frozen=True)
-class _Wanted:
-    """A tensor that a saver reads, and the variable that it goes to."""
+class _ExpectedTensor:
+    """A tensor that a saver reads from a checkpoint.
+
+    Attributes:
+        key: Its name in the checkpoint.
+        dtype: The type that it must have.
+        shape: The shape that it must have, as far as that is known.
+        variable: The name of the variable op that it is assigned to, if there is one.
+    """
 
     key: str
     dtype: tf.DType
@@ -28,97 +36,132 @@ class _Wanted:
 
 
 def restore(session: v1.Session, saver: v1.train.Saver, prefix: str) -> None:
-    """`saver.restore`, with optional state initialized where the checkpoint has none."""
-    reader = health.open_reader(prefix)
-    by_other_rules = type(saver).restore is not v1.train.Saver.restore or not saver.saver_def
-    wanted = {} if by_other_rules else {item.key: item for item in _wanted(session.graph, saver)}
-    by_object = reader.has_tensor(_OBJECT_GRAPH_KEY) and not any(map(reader.has_tensor, wanted))
-    if by_other_rules or by_object:  # The saver maps the names of variables to object keys.
+    """Calls `saver.restore`, and initializes optional state that the checkpoint lacks.
+
+    Raises:
+        tf.errors.NotFoundError: If the checkpoint lacks a variable that is not optional.
+        tf.errors.InvalidArgumentError: If a variable has another shape or type there.
+    """
+    if not (is_inherited(saver, "restore") and saver.saver_def):
+        # A subclass or a stand-in restores by rules of its own, so there is nothing to compare.
         saver.restore(session, readable(prefix))
         return
-    shapes, dtypes = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
-    unfit = [
-        item
-        for key, item in sorted(wanted.items())
-        if key not in shapes
-        or item.dtype != dtypes[key]
-        or not item.shape.is_compatible_with(shapes[key])
-    ]
+    reader = health.open_reader(prefix)
+    expected = {tensor.key: tensor for tensor in _expected_tensors(session.graph, saver)}
+    if reader.has_tensor(_OBJECT_GRAPH_KEY) and not any(map(reader.has_tensor, expected)):
+        # `tf.train.Checkpoint` wrote this one. The saver translates variable names to its keys.
+        saver.restore(session, readable(prefix))
+        return
+
     optional = optional_variables(session.graph)
-    if required := [item for item in unfit if item.variable not in optional]:
-        raise _mismatch(prefix, required, shapes, dtypes, sorted(shapes.keys() - wanted.keys()))
-    if unfit:
-        with reopened(session.graph):
-            saver = saver_without(saver, {item.key for item in unfit})
-    saver.restore(session, readable(prefix))
-    if fresh := {item.variable for item in unfit}:
-        names = [name for name in optional if name in fresh]
-        tf.get_logger().info("Initializing state that %s lacks: %s", prefix, ", ".join(names))
-        with reopened(session.graph):  # A mirrored variable makes this op when asked for it.
-            session.run([optional[name].initializer for name in names])
+    differing = _differing(expected, reader)
+    if required := [tensor for tensor in differing if tensor.variable not in optional]:
+        raise _mismatch_error(prefix, required, expected, reader)
+    if not differing:
+        saver.restore(session, readable(prefix))
+        return
+
+    lacking = {tensor.variable for tensor in differing}
+    names = [name for name in optional if name in lacking]
+    with reopened(session.graph):
+        partial_saver = saver_without(saver, {tensor.key for tensor in differing})
+        # A mirrored variable adds this op to the graph when it is asked for it.
+        initializers = [optional[name].initializer for name in names]
+    partial_saver.restore(session, readable(prefix))
+    tf.get_logger().info("Initializing state that %s lacks: %s", prefix, ", ".join(names))
+    session.run(initializers)
 
 
-def _wanted(graph: tf.Graph, saver: v1.train.Saver) -> Iterator[_Wanted]:
-    """Reads off a saver's ops what it expects, which works whatever it was built from."""
-    pending = [graph.as_graph_element(saver.saver_def.restore_op_name)]
-    seen = set()
-    while pending:
-        op = pending.pop()
-        op = op.op if isinstance(op, tf.Tensor) else op
-        if op in seen:
-            continue
-        seen.add(op)
-        if op.type != "RestoreV2":
-            pending += [*op.inputs, *op.control_inputs]
-            continue
+def is_mismatch(error: Exception) -> bool:
+    """Whether `restore` raised `error` because the model differs from the checkpoint."""
+    return isinstance(error, tf.errors.OpError) and error.message.startswith(_MISMATCH_HEADLINE)
+
+
+def _expected_tensors(graph: tf.Graph, saver: v1.train.Saver) -> Iterator[_ExpectedTensor]:
+    """Reads from a saver's ops what it restores, which works however the saver was built."""
+    for op in _restore_ops(graph, saver):
         keys, slices = (tf.get_static_value(tensor) for tensor in op.inputs[1:])
         if keys is None or slices is None:
             continue
-        for key, part, output in zip(keys, slices, op.outputs, strict=True):
-            variable = _destination(output)
-            if part:  # The whole variable's dimensions, then the extent of this slice.
-                shape = tf.TensorShape([int(size) for size in part.split()[:-1]])
+        for key, slice_spec, output in zip(keys, slices, op.outputs, strict=True):
+            variable = _assigned_variable(output)
+            if slice_spec:
+                # The spec has the dimensions of the whole variable, and then this slice's extent.
+                shape = tf.TensorShape([int(size) for size in slice_spec.split()[:-1]])
             else:
                 shape = tf.TensorShape(variable.get_attr("shape") if variable else None)
-            yield _Wanted(key.decode(), output.dtype, shape, variable.name if variable else None)
+            name = variable.name if variable else None
+            yield _ExpectedTensor(key.decode(), output.dtype, shape, name)
 
 
-def _destination(tensor: tf.Tensor) -> tf.Operation | None:
+def _restore_ops(graph: tf.Graph, saver: v1.train.Saver) -> Iterator[tf.Operation]:
+    pending = [graph.as_graph_element(saver.saver_def.restore_op_name)]
+    seen = set()
+    while pending:
+        element = pending.pop()
+        op = element.op if isinstance(element, tf.Tensor) else element
+        if op in seen:
+            continue
+        seen.add(op)
+        if op.type == "RestoreV2":
+            yield op
+        else:
+            pending += [*op.inputs, *op.control_inputs]
+
+
+def _assigned_variable(tensor: tf.Tensor) -> tf.Operation | None:
     """The variable op that a restored tensor is assigned to unchanged, if there is one."""
+    # Of a mirrored variable's replicas, the first is assigned by the op with the lowest name.
     for op in sorted(tensor.consumers(), key=lambda op: (len(op.name), op.name)):
         if op.type in ("Assign", "AssignVariableOp"):
             variable = op.inputs[0].op
             if variable.type in ("VariableV2", "VarHandleOp"):
                 return variable
-        elif op.type == "Identity" and (variable := _destination(op.outputs[0])):
+        elif op.type == "Identity" and (variable := _assigned_variable(op.outputs[0])):
             return variable
     return None
 
 
-def _mismatch(
+def _differing(
+    expected: dict[str, _ExpectedTensor], reader: CheckpointReader
+) -> list[_ExpectedTensor]:
+    """The expected tensors that the checkpoint lacks, or has with another type or shape."""
+    shapes, dtypes = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
+    return [
+        tensor
+        for key, tensor in sorted(expected.items())
+        if key not in shapes
+        or tensor.dtype != dtypes[key]
+        or not tensor.shape.is_compatible_with(shapes[key])
+    ]
+
+
+def _mismatch_error(
     prefix: str,
-    unfit: list[_Wanted],
-    shapes: dict[str, list[int]],
-    dtypes: dict[str, tf.DType],
-    unused: list[str],
+    differing: list[_ExpectedTensor],
+    expected: dict[str, _ExpectedTensor],
+    reader: CheckpointReader,
 ) -> tf.errors.OpError:
-    lines = [f"The model does not match the checkpoint {prefix}."]
-    for item in unfit[:_MOST_LISTED]:
-        if item.key in shapes:
+    shapes, dtypes = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
+    unused_keys = sorted(shapes.keys() - expected.keys())
+    lines = [f"{_MISMATCH_HEADLINE} {prefix}."]
+    for tensor in differing[:_MOST_DIFFERENCES_SHOWN]:
+        key = tensor.key
+        if key in shapes:
             lines.append(
-                f"  changed: {item.key} is {item.dtype.name} {item.shape} in the model, but "
-                f"{dtypes[item.key].name} {tf.TensorShape(shapes[item.key])} in the checkpoint"
+                f"  changed: {key} is {tensor.dtype.name} {tensor.shape} in the model, but "
+                f"{dtypes[key].name} {tf.TensorShape(shapes[key])} in the checkpoint"
             )
         else:
-            near = difflib.get_close_matches(item.key, unused, n=2)
-            hint = f" (the checkpoint has {' and '.join(near)})" if near else ""
-            lines.append(f"  missing: {item.key} was not found in the checkpoint{hint}")
-    if len(unfit) > _MOST_LISTED:
-        lines.append(f"  and {len(unfit) - _MOST_LISTED} more")
+            similar = difflib.get_close_matches(key, unused_keys, n=2)
+            hint = f" (the checkpoint has {' and '.join(similar)})" if similar else ""
+            lines.append(f"  missing: {key} was not found in the checkpoint{hint}")
+    if len(differing) > _MOST_DIFFERENCES_SHOWN:
+        lines.append(f"  and {len(differing) - _MOST_DIFFERENCES_SHOWN} more")
     lines.append(
         "Undo the change to the model, or train in a new `model_dir` and keep what still fits "
         "with `warm_start_from`."
     )
-    missing = any(item.key not in shapes for item in unfit)
-    kind = tf.errors.NotFoundError if missing else tf.errors.InvalidArgumentError
-    return kind(None, None, "\n".join(lines))
+    any_missing = any(tensor.key not in shapes for tensor in differing)
+    error_type = tf.errors.NotFoundError if any_missing else tf.errors.InvalidArgumentError
+    return error_type(None, None, "\n".join(lines))
