@@ -1,49 +1,105 @@
-"""Finds the exports in a folder of numbered versions."""
+"""The folder of exports, in which each version is named by the time at which it was made.
 
+A version is written as `temp-VERSION`, and becomes `VERSION` when it is whole.
+"""
+
+import contextlib
 import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator
 
 import tensorflow as tf
 
-from ..checkpoints import files
+from .. import storage
+from ..paths import is_remote
 
+# A folder is a SavedModel once it has one of these.
 _GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_DRAFT_PREFIX = "temp-"
+_VERSION = re.compile(r"[0-9]{10}")
+_DAY_SECS = 24 * 3600
 
 
-def graph_file(folder: str) -> str | None:
-    """The file that holds an export's graph, or None if the folder is not an export."""
-    paths = (os.path.join(folder, name) for name in _GRAPH_FILES)
-    return next(filter(tf.io.gfile.exists, paths), None) if tf.io.gfile.isdir(folder) else None
+@contextlib.contextmanager
+def new_version(base: str) -> Iterator[tuple[str, str]]:
+    """Yields a folder to write an export in, and the path that it gets if the block succeeds.
+
+    For a remote `base`, the folder is a local one, whose files are then uploaded. TensorFlow's
+    SavedModel builder makes dozens of requests, and could not go on after one that failed.
+    """
+    _remove_abandoned_drafts(base)
+    version = _next_version(base)
+    draft, final = _draft_of(base, version), os.path.join(base, version)
+    try:
+        if is_remote(base):
+            storage.make_folder(draft)  # This keeps other exporters from taking the same version.
+            with tempfile.TemporaryDirectory(prefix="estimator-export-") as local_draft:
+                yield local_draft, final
+                storage.upload_folder(local_draft, draft)
+        else:
+            yield draft, final
+        storage.publish_folder(draft, final, _GRAPH_FILES)
+    except storage.StorageOutageError:
+        raise  # Cleaning up would only wait out the same outage. A later export does it.
+    except BaseException:
+        with contextlib.suppress(tf.errors.OpError):  # The first error is the one to report.
+            _remove_draft(base, version)
+        raise
 
 
-def newest_version(base: str) -> str | None:
-    """The export with the highest number in `base`. Drafts, named `temp-NUMBER`, do not count."""
-    names = files.names_in(base) if tf.io.gfile.isdir(base or ".") else []
-    numbered = sorted(filter(str.isdecimal, names), key=int, reverse=True)
-    return next(filter(graph_file, (os.path.join(base, name) for name in numbered)), None)
+def published_versions(base: str) -> list[str]:
+    """The paths of the versions in `base`, oldest first, less any that are still arriving."""
+    names = storage.list_names(base)
+    return [
+        os.path.join(base, name)
+        for name in sorted(filter(_VERSION.fullmatch, names))
+        if not (_DRAFT_PREFIX + name in names and _is_half_published(base, name))
+    ]
 
 
-def find_export(folder: str) -> str:
-    """Returns `folder` if it is an export, and otherwise the newest version in it."""
-    if found := (folder if graph_file(folder) else newest_version(folder)):
-        return found
-    if not tf.io.gfile.isdir(folder):
-        hint = "There is no such folder."
-    elif bases := _bases_below(folder):
-        hint = f"There are exports in {', '.join(bases)}."
-    else:
-        hint = "`export_saved_model` makes one from a checkpoint."
-    raise ValueError(
-        "Expected `export_dir` to hold a saved_model.pb, or numbered versions that do. Received: "
-        f"{folder!r}. {hint}"
-    )
+def newest_export(base: str) -> str | None:
+    """The path of the newest whole SavedModel among the versions in `base`, if there is one."""
+    for path in reversed(published_versions(base)):
+        if any(storage.exists(os.path.join(path, name)) for name in _GRAPH_FILES):
+            return path
+    return None
 
 
-def _bases_below(folder: str, depth: int = 2) -> list[str]:
-    bases = []
-    for name in sorted(files.names_in(folder)):
-        path = os.path.join(folder, name)
-        if newest_version(path):
-            bases.append(path)
-        elif depth > 1 and tf.io.gfile.isdir(path):
-            bases += _bases_below(path, depth - 1)
-    return bases
+def keep_newest(base: str, count: int) -> None:
+    """Deletes all but the newest `count` versions in `base`."""
+    for path in published_versions(base)[:-count]:
+        storage.remove_folder(path, _GRAPH_FILES)
+
+
+def _draft_of(base: str, version: str) -> str:
+    return os.path.join(base, _DRAFT_PREFIX + version)
+
+
+def _is_half_published(base: str, version: str) -> bool:
+    return storage.is_half_published(_draft_of(base, version), os.path.join(base, version))
+
+
+def _next_version(base: str) -> str:
+    """The time in seconds, raised if need be above the versions that were just made."""
+    now = int(time.time())
+    names = (name.removeprefix(_DRAFT_PREFIX) for name in storage.list_names(base))
+    taken = [int(name) for name in names if name.isdecimal() and int(name) < now + _DAY_SECS]
+    return str(max([now, *(version + 1 for version in taken)]))
+
+
+def _remove_abandoned_drafts(base: str) -> None:
+    """Deletes drafts that are so old that their exporter must have been killed."""
+    for name in storage.list_names(base):
+        version = name.removeprefix(_DRAFT_PREFIX)
+        is_draft = version != name and _VERSION.fullmatch(version)
+        if is_draft and int(version) < time.time() - _DAY_SECS:
+            _remove_draft(base, version)
+
+
+def _remove_draft(base: str, version: str) -> None:
+    """Deletes a draft, and the part of it that has already been moved to its final place."""
+    if _is_half_published(base, version):
+        storage.remove_folder(os.path.join(base, version), _GRAPH_FILES)
+    storage.remove_folder(_draft_of(base, version))

@@ -1,53 +1,69 @@
 """Exporters: what `train_and_evaluate` writes for serving after an evaluation."""
 
-import contextlib
-import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from .. import paths, storage
 from ..calling import fn_args
-from ..checkpoints.files import write_whole
+from ..core import EstimatorV1
 from ..core.exporting import Assets, ReceiverFn
+from ..export import versions
+from ..export.versions import published_versions as versions_in  # noqa: F401
 from ..loop.events import read_evaluations
-from ..paths import PathLike, readable_dir
-from ..paths import as_text as path_text
-from . import gc
+from ..paths import PathLike
+from . import best_results
+from .best_results import EvalResult
 
-gfile = tf.io.gfile
-
-Result = Mapping[str, Any]
-
-# In `model_dir`: {exporter's name: {"version": its best export, "result": that one's metrics}}.
-_BEST_FILE = "best_exports.json"
-_EVENTS = "eval/*.tfevents.*"
+_DEFAULT_EVENT_FILES = "eval/*.tfevents.*"
 
 
 class Exporter:
-    """The base of exporters. A subclass defines `name` and `export`."""
+    """The base class of exporters, which `train_and_evaluate` calls after each evaluation.
+
+    A subclass defines `name` and `export`:
+
+        class LossPrinter(tf.estimator.Exporter):
+            name = "printer"
+
+            def export(self, estimator, export_path, checkpoint_path, eval_result,
+                       is_the_final_export):
+                print(checkpoint_path, eval_result["loss"])
+    """
 
     @property
     def name(self) -> str:
-        """The folder under `model_dir/export` that this exporter writes in."""
+        """The name of the folder under `model_dir/export` that this exporter writes in."""
         raise NotImplementedError(f"{type(self).__name__} must define `name`.")
 
     def export(
         self,
-        estimator: Any,
+        estimator: EstimatorV1,
         export_path: PathLike,
         checkpoint_path: PathLike | None,
-        eval_result: Result,
+        eval_result: EvalResult,
         is_the_final_export: bool,
-    ) -> Any:
-        """Is called after each evaluation. Returns the path of the export, if it made one."""
+    ) -> PathLike | None:
+        """Exports a checkpoint that has just been evaluated, or decides not to.
+
+        Args:
+            estimator: The Estimator that was evaluated.
+            export_path: The folder to write in.
+            checkpoint_path: The checkpoint that was evaluated.
+            eval_result: What `Estimator.evaluate` returned for it.
+            is_the_final_export: Whether training is over.
+
+        Returns:
+            The path of the export, or None if none was made.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define `export`.")
 
 
 class _SavedModelExporter(Exporter):
-    """Exports every evaluated checkpoint. The arguments are those of `export_saved_model`."""
+    """Exports every evaluated checkpoint as a SavedModel. `FinalExporter` has the arguments."""
 
     _exports_to_keep: int | None = None
 
@@ -63,19 +79,38 @@ class _SavedModelExporter(Exporter):
         self._assets_extra = assets_extra
         self._as_text = as_text
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An exporter that 2.15 pickled holds the constructor's arguments in an inner exporter.
+        if inner := state.get("_saved_model_exporter"):
+            vars(self).update(vars(inner))
+        vars(self).update(state)
+
     @property
     def name(self) -> str:
+        """The name of the folder under `model_dir/export` that this exporter writes in."""
         return self._name
 
     def export(
         self,
-        estimator: Any,
+        estimator: EstimatorV1,
         export_path: PathLike,
         checkpoint_path: PathLike | None,
-        eval_result: Result,
+        eval_result: EvalResult,
         is_the_final_export: bool,
-    ) -> Any:
-        if not self._wants(estimator, export_path, eval_result, is_the_final_export):
+    ) -> bytes | None:
+        """Exports a checkpoint if this exporter's rule calls for it, and deletes surplus exports.
+
+        Args:
+            estimator: The Estimator that was evaluated.
+            export_path: The folder that holds this exporter's timestamped exports.
+            checkpoint_path: The checkpoint that was evaluated, or None for the newest.
+            eval_result: What `Estimator.evaluate` returned for it.
+            is_the_final_export: Whether training is over.
+
+        Returns:
+            The path of the new SavedModel, or None if none was made.
+        """
+        if not self._should_export(estimator, export_path, eval_result, is_the_final_export):
             return None
         path = estimator.export_saved_model(
             export_path,
@@ -84,35 +119,53 @@ class _SavedModelExporter(Exporter):
             as_text=self._as_text,
             checkpoint_path=checkpoint_path,
         )
-        self._exported(estimator, path, eval_result)
+        self._after_export(estimator, path, eval_result)
         if self._exports_to_keep:
-            surplus = gc._negation(gc._largest_export_versions(self._exports_to_keep))
-            for old in surplus(versions_in(export_path)):
-                with contextlib.suppress(tf.errors.NotFoundError):
-                    gfile.rmtree(old.path)
+            versions.keep_newest(paths.as_text(export_path, "export_path"), self._exports_to_keep)
         return path
 
-    def _wants(self, estimator: Any, export_path: PathLike, result: Result, final: bool) -> bool:
+    def _should_export(
+        self, estimator: EstimatorV1, export_path: PathLike, result: EvalResult, is_final: bool
+    ) -> bool:
         return True
 
-    def _exported(self, estimator: Any, path: PathLike, result: Result) -> None:
+    def _after_export(self, estimator: EstimatorV1, path: bytes, result: EvalResult) -> None:
         """Is called once the export is whole, and before older ones are deleted."""
-
-    def _keep(self, count: int | None) -> None:
-        if count is not None and count <= 0:
-            raise ValueError(f"`exports_to_keep` must be above 0, or None. Received: {count}")
-        self._exports_to_keep = count
 
 
 class FinalExporter(_SavedModelExporter):
-    """Exports once, when training is over."""
+    """Exports a SavedModel once, when training is over.
 
-    def _wants(self, estimator: Any, export_path: PathLike, result: Result, final: bool) -> bool:
-        return final
+        EvalSpec(held_out, exporters=FinalExporter("final", serving_input_receiver_fn))
+
+    Args:
+        name: The folder under `model_dir/export` to write in.
+        serving_input_receiver_fn: Takes no arguments and returns a `ServingInputReceiver`.
+        assets_extra: Paths inside the export's `assets.extra`, mapped to the files to copy there.
+        as_text: Whether the graph is written as text.
+    """
+
+    def _should_export(
+        self, estimator: EstimatorV1, export_path: PathLike, result: EvalResult, is_final: bool
+    ) -> bool:
+        return is_final
 
 
 class LatestExporter(_SavedModelExporter):
-    """Exports after every evaluation, and keeps the newest `exports_to_keep` (None keeps all)."""
+    """Exports a SavedModel after every evaluation, and deletes the oldest ones.
+
+        EvalSpec(held_out, exporters=LatestExporter("latest", serving_input_receiver_fn))
+
+    Args:
+        name: The folder under `model_dir/export` to write in.
+        serving_input_receiver_fn: Takes no arguments and returns a `ServingInputReceiver`.
+        assets_extra: Paths inside the export's `assets.extra`, mapped to the files to copy there.
+        as_text: Whether the graph is written as text.
+        exports_to_keep: How many of the newest exports stay. None keeps all.
+
+    Raises:
+        ValueError: If `exports_to_keep` is 0 or less.
+    """
 
     def __init__(
         self,
@@ -123,21 +176,23 @@ class LatestExporter(_SavedModelExporter):
         exports_to_keep: int | None = 5,
     ) -> None:
         super().__init__(name, serving_input_receiver_fn, assets_extra, as_text)
-        self._keep(exports_to_keep)
+        _check_exports_to_keep(exports_to_keep)
+        self._exports_to_keep = exports_to_keep
 
 
-def _loss_smaller(best_eval_result: Result, current_eval_result: Result) -> bool:
+def _loss_smaller(best_eval_result: EvalResult, current_eval_result: EvalResult) -> bool:
+    """Whether the current loss is the lower one. Any number beats a NaN."""
     for result in (best_eval_result, current_eval_result):
         if "loss" not in (result or ()):
             raise ValueError(
-                f'BestExporter goes by "loss" unless it has a `compare_fn`. Received: {result}'
+                f'BestExporter compares by "loss" unless it has a `compare_fn`. Received: {result}'
             )
     best, current = best_eval_result["loss"], current_eval_result["loss"]
     return bool(current < best or (np.isnan(best) and not np.isnan(current)))
 
 
 class BestExporter(_SavedModelExporter):
-    """Exports each model that beats all earlier ones, those of earlier runs included.
+    """Exports each model that beats all earlier ones, including those of earlier runs.
 
         def more_accurate(best_eval_result, current_eval_result):
             return current_eval_result["accuracy"] > best_eval_result["accuracy"]
@@ -145,95 +200,114 @@ class BestExporter(_SavedModelExporter):
         best = BestExporter("best", serving_input_receiver_fn, compare_fn=more_accurate)
 
     Args:
-        event_file_pattern: Where in `model_dir` to look for the evaluations behind exports that
-            TensorFlow 2.15 made.
-        compare_fn: Whether the current result is the better one. By default, by its lower loss.
+        name: The folder under `model_dir/export` to write in.
+        serving_input_receiver_fn: Takes no arguments and returns a `ServingInputReceiver`.
+        event_file_pattern: A glob, relative to `model_dir`, for the event files of earlier
+            evaluations. They are read if `best_exports.json` has no record of the last export,
+            as in a folder from TensorFlow 2.15.
+        compare_fn: Takes `best_eval_result` and `current_eval_result`, and returns whether the
+            current one is better. By default, the lower loss wins.
+        assets_extra: Paths inside the export's `assets.extra`, mapped to the files to copy there.
+        as_text: Whether the graph is written as text.
         exports_to_keep: How many of the newest exports stay. None keeps all.
+
+    Raises:
+        ValueError: If `compare_fn` has other parameters, or `exports_to_keep` is 0 or less.
     """
 
     def __init__(
         self,
         name: str = "best_exporter",
         serving_input_receiver_fn: ReceiverFn | None = None,
-        event_file_pattern: PathLike | None = _EVENTS,
-        compare_fn: Callable[..., bool] = _loss_smaller,
+        event_file_pattern: PathLike | None = _DEFAULT_EVENT_FILES,
+        compare_fn: Callable[[EvalResult, EvalResult], bool] = _loss_smaller,
         assets_extra: Assets = None,
         as_text: bool = False,
         exports_to_keep: int | None = 5,
     ) -> None:
         super().__init__(name, serving_input_receiver_fn, assets_extra, as_text)
-        self._keep(exports_to_keep)
+        _check_exports_to_keep(exports_to_keep)
         expected = {"best_eval_result", "current_eval_result"}
         if not callable(compare_fn) or set(fn_args(compare_fn)) != expected:
             raise ValueError(
                 f"`compare_fn` must be a function of exactly {sorted(expected)}. "
                 f"Received: {compare_fn!r}"
             )
-        self._compare_fn = compare_fn
-        self._event_file_pattern = event_file_pattern and path_text(event_file_pattern)
+        self._exports_to_keep = exports_to_keep
+        self._compare_fn: Callable[..., bool] = compare_fn
+        self._event_file_pattern = (
+            paths.as_text(event_file_pattern, "event_file_pattern") if event_file_pattern else None
+        )
         self._model_dir: str | None = None
-        self._best_eval_result: Result | None = None
+        self._best_eval_result: EvalResult | None = None
 
-    def _wants(self, estimator: Any, export_path: PathLike, result: Result, final: bool) -> bool:
+    def _should_export(
+        self, estimator: EstimatorV1, export_path: PathLike, result: EvalResult, is_final: bool
+    ) -> bool:
         if self._model_dir != estimator.model_dir:
-            self._best_eval_result = self._recall(estimator.model_dir, export_path, result)
+            base = paths.as_text(export_path, "export_path")
+            self._best_eval_result = self._best_of_earlier_runs(estimator.model_dir, base, result)
             self._model_dir = estimator.model_dir
-        return self._beats(self._best_eval_result, result)
+        return self._is_better(result, than=self._best_eval_result)
 
-    def _beats(self, best: Result | None, result: Result) -> bool:
-        return best is None or self._compare_fn(best_eval_result=best, current_eval_result=result)
-
-    def _exported(self, estimator: Any, path: PathLike, result: Result) -> None:
+    def _after_export(self, estimator: EstimatorV1, path: bytes, result: EvalResult) -> None:
         self._best_eval_result = result
-        arrays = {key: np.asarray(value) for key, value in result.items()}
-        numbers = {key: a.tolist() for key, a in arrays.items() if a.dtype.kind in "biuf"}
-        records = _read_records(estimator.model_dir)
-        records[self.name] = {"version": os.path.basename(path_text(path)), "result": numbers}
-        write_whole(os.path.join(estimator.model_dir, _BEST_FILE), json.dumps(records).encode())
+        # A test's mock of an Estimator may have no real folder, and return no real path.
+        if isinstance(estimator.model_dir, str) and isinstance(path, PathLike):
+            version = os.path.basename(paths.as_text(path))
+            best_results.record(estimator.model_dir, self.name, version, result)
 
-    def _recall(self, model_dir: str, export_path: PathLike, current: Result) -> Result | None:
-        """The best result of earlier runs, provided that their exports are still there."""
-        versions = versions_in(export_path)
-        if not versions:
+    def _is_better(self, result: EvalResult, than: EvalResult | None) -> bool:
+        return than is None or self._compare_fn(best_eval_result=than, current_eval_result=result)
+
+    def _best_of_earlier_runs(
+        self, model_dir: str, export_path: str, current: EvalResult
+    ) -> EvalResult | None:
+        """The result to beat. There is none if no export is left to show for it."""
+        last_export = versions.newest_export(export_path)
+        if last_export is None:
             return None
-        record = _read_records(model_dir).get(self.name, {})
-        if record.get("version") == os.path.basename(versions[-1].path):
-            return {key: np.asarray(value)[()] for key, value in record["result"].items()}
+        recorded = best_results.recall(model_dir, self.name, os.path.basename(last_export))
+        if recorded is not None and self._can_compare(current, recorded):
+            return recorded
+        return storage.retry(lambda: self._best_in_event_files(model_dir, current), model_dir)
+
+    def _can_compare(self, current: EvalResult, recorded: EvalResult) -> bool:
+        try:
+            self._is_better(current, than=recorded)
+        except (LookupError, TypeError, ValueError) as error:
+            tf.get_logger().warning(
+                "The exporter %r cannot use its record in best_exports.json (%r), so it reads the "
+                "event files instead.",
+                self.name,
+                error,
+            )
+            return False
+        return True
+
+    def _best_in_event_files(self, model_dir: str, current: EvalResult) -> EvalResult | None:
         best = None
-        for folder in self._event_folders(readable_dir(model_dir)):
+        for folder in self._event_folders(paths.readable_dir(model_dir)):
             for result in read_evaluations(folder):
-                if result["global_step"] != current.get("global_step"):
-                    best = result if self._beats(best, result) else best
+                # The event files already hold the current evaluation, which cannot beat itself.
+                is_earlier = result["global_step"] != current.get("global_step")
+                if is_earlier and self._is_better(result, than=best):
+                    best = result
         return best
 
     def _event_folders(self, model_dir: str) -> list[str]:
-        def matching(pattern: str) -> list[str]:
-            return sorted(set(map(os.path.dirname, gfile.glob(os.path.join(model_dir, pattern)))))
+        def folders_matching(pattern: str) -> list[str]:
+            matches = tf.io.gfile.glob(os.path.join(model_dir, pattern))
+            return sorted({os.path.dirname(match) for match in matches})
 
-        found = matching(self._event_file_pattern) if self._event_file_pattern else []
-        if found or self._event_file_pattern != _EVENTS:
+        found = folders_matching(self._event_file_pattern) if self._event_file_pattern else []
+        if found or self._event_file_pattern != _DEFAULT_EVENT_FILES:
             return found
-        named = matching("eval_*/*.tfevents.*")  # The EvalSpec has a name.
+        # An EvalSpec with a name writes to `eval_NAME`, which the default pattern misses.
+        named = folders_matching("eval_*/*.tfevents.*")
         return named if len(named) == 1 else []
 
 
-def _read_records(model_dir: str) -> dict[str, Any]:
-    path = os.path.join(model_dir, _BEST_FILE)
-    try:
-        with gfile.GFile(path) as file:
-            return dict(json.load(file))
-    except tf.errors.NotFoundError:
-        return {}
-    except (ValueError, TypeError) as error:
-        tf.get_logger().warning("Going by the event files, since %s is damaged: %s", path, error)
-        return {}
-
-
-def versions_in(export_path: PathLike) -> list[gc.Path]:
-    """The timestamped exports in a folder, oldest first."""
-
-    def parse(entry: gc.Path) -> gc.Path | None:
-        name = os.path.basename(entry.path)
-        return gc.Path(entry.path, int(name)) if len(name) == 10 and name.isdecimal() else None
-
-    return gc._get_paths(export_path, parse)
+def _check_exports_to_keep(count: int | None) -> None:
+    if count is not None and count <= 0:
+        raise ValueError(f"`exports_to_keep` must be above 0, or None. Received: {count}")
