@@ -23,7 +23,7 @@ install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m 
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test demo lint api bazel reference reference-tf1 moved-names programs benchmark faults \
-	venv reference-venv clean
+	frozen venv reference-venv clean
 
 test: venv
 	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
@@ -69,6 +69,12 @@ benchmark: venv $(REFERENCE_VENV)/.ready
 
 faults: venv
 	$(VENV)/bin/python tools/fault_campaign.py $(ARGS)
+
+# Freezes the demo with PyInstaller and runs it. It takes some minutes.
+frozen: venv
+	$(call install,$(VENV)) pyinstaller
+	$(VENV)/bin/pyinstaller --noconfirm --specpath build examples/digits.py
+	dist/digits/digits
 
 venv: $(VENV)/.ready
 

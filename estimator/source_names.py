@@ -43,6 +43,7 @@ class SourceNames(ast.NodeVisitor):
         defined: The names that the file binds in any other way, in any scope.
         assigned: The full names that the file assigns to, as in `tf.old_name = ...`.
         starred: The modules from which the file imports `*`.
+        absolute_imports: The modules that the file's absolute imports name.
 
     Raises:
         SyntaxError: This Python cannot parse the source.
@@ -54,6 +55,7 @@ class SourceNames(ast.NodeVisitor):
         self.defined: set[str] = set()
         self.assigned: set[str] = set()
         self.starred: list[str] = []
+        self.absolute_imports: set[str] = set()
         self._plain_uses: list[Use] = []
         self._package = package
         self._is_guarded = False
@@ -65,6 +67,7 @@ class SourceNames(ast.NodeVisitor):
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
+            self.absolute_imports.add(alias.name)
             root = alias.name.partition(".")[0]
             self.bound[alias.asname or root] = alias.name if alias.asname else root
             self._record(alias.name, alias.lineno)
@@ -73,6 +76,8 @@ class SourceNames(ast.NodeVisitor):
         parts = self._package.split(".")
         above = parts[: len(parts) - node.level + 1] if node.level else []
         module = ".".join(filter(None, [*above, node.module]))
+        if not node.level:
+            self.absolute_imports.add(module)
         for alias in node.names:
             if alias.name == "*":
                 self.starred.append(module)

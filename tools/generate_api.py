@@ -139,12 +139,22 @@ def _old_paths() -> Iterator[str]:
     )
 
 
-def reference() -> str:
-    """The text of `docs/api.md`."""
+def public_objects() -> dict[str, dict[str, object]]:
+    """Every public object, by the title of its section and its name there."""
     sections = {title: dict(walk(key)) for title, key in SECTIONS.items()}
     recipes = resolve("subpackages", "recipes")
-    sections["estimator"] = {"install": namespace("package").install}
+    sections["estimator"] = {
+        name: getattr(namespace("package"), name)
+        for name, (source, _) in sorted(entries("package").items())
+        if source.startswith(".") and name not in entries("v2")
+    }
     sections["estimator.recipes"] = {n: getattr(recipes, n) for n in sorted(recipes.__all__)}
+    return sections
+
+
+def reference() -> str:
+    """The text of `docs/api.md`."""
+    sections = public_objects()
     v2, v1 = sections["tf.estimator"], sections["tf.compat.v1.estimator"]
     own = {name: value for name, value in v1.items() if v2.get(name) is not value}
     sections["tf.compat.v1.estimator"] = own

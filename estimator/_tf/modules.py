@@ -12,6 +12,12 @@ KERAS_2_V1_MODULES = {
     "layers.experimental": f"{_LEGACY}.layers.experimental",
     "nn.rnn_cell": f"{_LEGACY}.rnn_cell",
 }
+# TensorFlow and this package import these by name, which a tool that bundles programs cannot see.
+KERAS_2_API_MODULES = [
+    "tf_keras.api._v1.keras",
+    "tf_keras.api._v2.keras",
+    *KERAS_2_V1_MODULES.values(),
+]
 
 
 def add_fallback(module: ModuleType, fallback: Callable[[str], Any]) -> None:

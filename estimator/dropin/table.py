@@ -61,6 +61,7 @@ _PUBLIC: dict[str, Row] = {
     "package": {
         **_V2,
         ".dropin": "install",
+        ".export.loading": "load_predictor",
         "rows": "experimental=v2.experimental",
         "subpackages": "export recipes v1",
     },

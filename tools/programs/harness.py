@@ -22,6 +22,8 @@ import numpy as np
 
 TOLERANCE = 1e-4
 PACKAGE_CACHE = Path(__file__).resolve().parents[2] / ".venvs" / "program-packages"
+# Copied before a driver imports TensorFlow, which sets TF2_BEHAVIOR=1. 1.15 would obey that.
+ENVIRONMENT = dict(os.environ)
 
 
 def installed(python: str, packages: Sequence[str]) -> Path:
@@ -59,7 +61,7 @@ class Side:
         done = subprocess.run(
             [*self.command, *map(str, args)],
             cwd=cwd or self.folder,
-            env={**os.environ, "PYTHONPATH": paths},
+            env={**ENVIRONMENT, "PYTHONPATH": paths},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
