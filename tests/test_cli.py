@@ -61,7 +61,8 @@ def test_legacy_reaches_the_processes_that_a_program_starts(tmp_path, command):
     source = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     script = write(tmp_path / "parent.py", source)
     done = python(COMMAND, *command, "--legacy", script, cwd=tmp_path)
-    restored = "inspect" if sys.version_info < (3, 11) else "tf_estimator_next.dropin.removed_from_python"
+    ours = "tf_estimator_next.dropin.removed_from_python"
+    restored = "inspect" if sys.version_info < (3, 11) else ours
     assert done.stdout.split()[-1] == restored
 
 
