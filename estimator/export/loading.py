@@ -12,8 +12,8 @@ from tensorflow.compat import v1
 from .._tf.serving import SavedModelLoader, tensor_from_info
 from .._tf.speed import prepare_call
 from ..paths import PathLike, as_text, readable_dir
+from .finding import find_export, graph_file, newest_version
 from .predictor import _fit
-from .versions import find_export, graph_file, newest_version
 
 AnyTensor = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
