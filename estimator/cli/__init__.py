@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import inspect, launch, run
+from . import check, diff, inspect, launch, predict, run
 from .options import UsageError
 
 _COMMANDS = {
     "run": run,
+    "check": check,
     "launch": launch,
     "inspect": inspect,
+    "diff": diff,
+    "predict": predict,
 }
 
 USAGE = "\n".join(

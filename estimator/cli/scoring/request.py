@@ -1,0 +1,19 @@
+"""The options of `estimator predict`, which cli/predict.py describes."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    export_dir: str
+    input: str
+    output: str | None
+    signature: str | None
+    outputs: list[str]
+    keep: list[str]
+    without: list[str]
+    as_csv: bool
+    format: str | None
+    encoding: str
+    decimal_mark: str | None
+    batch_size: int
