@@ -123,10 +123,8 @@ def _op_type(error: tf.errors.OpError) -> str | None:
 
 
 def cause_of(error: tf.errors.OpError) -> str:
-    """An error's message on one line, without the tracebacks that a session adds."""
-    message = error.message.partition("Original stack trace")[0]
-    lines = (line.strip() for line in message.rpartition("\nNode: '")[2].splitlines())
-    causes = [line for line in lines if line and not line.startswith("[[")]
-    if came_from_a_session(error):
-        causes = causes[-1:]
-    return " ".join(causes)[:400] or type(error).__name__
+    """An error's message on one line, without the tracebacks and node names that a session adds."""
+    if came_from_a_session(error) and isinstance(error.__context__, tf.errors.OpError):
+        error = error.__context__
+    lines = (line.strip() for line in error.message.splitlines())
+    return " ".join(line for line in lines if not line.startswith("[["))[:400].strip()
