@@ -1,6 +1,7 @@
 """Lists the modules and names of `tf.contrib`. Run it with the Python of TensorFlow 1.15.5.
 
-It rewrites `estimator/tf1/contrib/names_1_15.json`, which `catalog.py` beside that file describes.
+It rewrites `estimator/tf1/contrib/names_1_15.json`, which `catalog.py` beside that file describes,
+and `tests/tf1/contrib_signatures_1.15.json`, which has the parameters of the packages' callables.
 """
 
 import importlib
@@ -11,11 +12,15 @@ from pathlib import Path
 
 import tensorflow as tf
 
-TARGET = Path(__file__).resolve().parents[1] / "estimator/tf1/contrib/names_1_15.json"
+ROOT = Path(__file__).resolve().parents[1]
 PREFIX = "tensorflow.contrib"
 # Packages whose inner modules are listed even if importing the package does not load them.
 SEARCHED = """cluster_resolver compiler crf cudnn_rnn data distribute estimator framework image
     layers lookup losses metrics opt predictor rnn seq2seq slim summary tensorboard tensorrt tpu
+    training util"""
+# Packages whose signatures are recorded.
+COMPARED = """cluster_resolver crf cudnn_rnn data distribute eager estimator framework image layers
+    learn lookup losses metrics nn opt predictor rnn seq2seq signal stateless summary tfprof tpu
     training util"""
 
 
@@ -35,6 +40,7 @@ def loaded_modules():
                     importlib.import_module(".".join((PREFIX, *parts)).replace(".__init__", ""))
                 except Exception as error:
                     print(f"{file.relative_to(root)} cannot be imported: {error}")
+    importlib.import_module(f"{PREFIX}.eager.python.tfe")
     found = {path_of(m): m for name, m in sys.modules.items() if name.startswith(PREFIX) and m}
     return {path: m for path, m in found.items() if path is not None and ".gen_" not in path}
 
@@ -80,7 +86,26 @@ def main():
         catalog["names"][path] = " ".join(names)
         if exported:
             catalog["exported"][path] = " ".join(exported)
-    TARGET.write_text(json.dumps(catalog, indent=1, sort_keys=True) + "\n")
+    write("estimator/tf1/contrib/names_1_15.json", catalog)
+    write("tests/tf1/contrib_signatures_1.15.json", signatures(modules))
+
+
+def signatures(modules):
+    sys.path.insert(0, str(ROOT))
+    from tests.tf1.contrib_signatures import parameters
+
+    packages = {name: getattr(tf.contrib, name, None) for name in COMPARED.split()}
+    packages.update({path: m for path, m in modules.items() if path.startswith("slim.python.")})
+    return {
+        f"{path}.{name}": ", ".join(parameters(value))
+        for path, module in packages.items()
+        for name, value in members(module).items()
+        if name[0] != "_" and parameters(value) is not None
+    }
+
+
+def write(path, content):
+    (ROOT / path).write_text(json.dumps(content, indent=1, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

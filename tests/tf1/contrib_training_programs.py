@@ -6,7 +6,7 @@ import tensorflow as tf
 from tests.reference.tf1_suite import Tf1Suite
 
 suite = Tf1Suite("contrib_training")
-opt = tf.contrib.opt
+opt, extras = tf.contrib.opt, tf.contrib.estimator
 
 
 def drain(fetches):
@@ -84,6 +84,10 @@ def extended(loss, _):
     return kind(0.1, learning_rate=0.05).minimize(loss)
 
 
+def momentum():
+    return tf.train.MomentumOptimizer(0.1, 0.9)
+
+
 OPTIMIZERS = {
     "lazy_adam": lambda loss, _: opt.LazyAdamOptimizer(0.05).minimize(loss),
     "nadam": lambda loss, _: opt.NadamOptimizer(0.05).minimize(loss),
@@ -93,10 +97,33 @@ OPTIMIZERS = {
     ),
     "adam_w_apply_with_a_list": only_bias_decays,
     "momentum_w": lambda loss, _: opt.MomentumWOptimizer(0.1, 0.01, 0.9).minimize(loss),
+    "lars": lambda loss, _: opt.LARSOptimizer(0.5, eeta=0.1, weight_decay=0.1).minimize(loss),
+    "lars_nesterov": lambda loss, _: opt.LARSOptimizer(0.5, use_nesterov=True).minimize(loss),
+    "lars_with_a_skip_list": lambda loss, _: opt.LARSOptimizer(0.5, skip_list=["bi"]).minimize(
+        loss
+    ),
+    "moving_average": lambda loss, _: opt.MovingAverageOptimizer(momentum(), 0.5).minimize(loss),
+    "clipped": lambda loss, _: extras.clip_gradients_by_norm(momentum(), 1.0).minimize(loss),
+    "tower": lambda loss, _: extras.TowerOptimizer(momentum).minimize(loss),
     "extended_with_decay": extended,
 }
 for name, make in OPTIMIZERS.items():
     suite.add(name, lambda _, make=make: [trained(make, kind) for kind in (False, True)])
+
+
+@suite.program()
+def swapping_saver(directory):
+    whole = tf.get_variable("whole", initializer=[1.0, 2.0])
+    parts = tf.get_variable(
+        "parts", [4], initializer=tf.ones_initializer(), partitioner=tf.fixed_size_partitioner(2)
+    )
+    optimizer = opt.MovingAverageOptimizer(momentum(), 0.5)
+    train_op = optimizer.minimize(tf.reduce_sum(whole) + tf.tensordot(parts, tf.range(4.0), 1))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(train_op)
+        path = optimizer.swapping_saver().save(session, directory)
+    return {name: tf.train.load_variable(path, name) for name, _ in tf.train.list_variables(path)}
 
 
 @suite.program()

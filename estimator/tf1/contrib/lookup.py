@@ -1,6 +1,7 @@
 """The table builders of `tf.contrib.lookup` whose arguments differ from TensorFlow's own."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -8,6 +9,31 @@ from ..._tf import lookup
 from ..._tf.lookup import FAST_HASH, HasherSpec, LookupTable
 
 Vocabulary = Sequence[str | bytes | int] | tf.Tensor
+
+
+class HashTable(tf.compat.v1.lookup.StaticHashTable):
+    """A table that is filled once.
+
+    Args:
+        initializer: What fills it.
+        default_value: The value of keys that it lacks.
+        shared_name: Has no effect. Each table gets a name of its own.
+        name: The name scope.
+    """
+
+    def __init__(
+        self,
+        initializer: Any,
+        default_value: Any,
+        shared_name: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(initializer, default_value, name)
+
+    @property
+    def init(self) -> tf.Operation:
+        """The op that fills the table."""
+        return self.initializer
 
 
 def index_table_from_tensor(

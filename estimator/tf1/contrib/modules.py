@@ -1,5 +1,6 @@
 """Turns the table into the modules of `tensorflow.contrib`, and explains what is not there."""
 
+import contextlib
 import difflib
 import functools
 import importlib.util
@@ -46,6 +47,8 @@ def refusal(dotted: str) -> str | None:
     for index, name in enumerate(parts):
         if name in _entries(path) and _entries(path)[name][0] != _MODULE:
             return None
+        if _source_of_private_name(path, name):
+            return None
         below = _submodules(path).get(name)
         is_last = index == len(parts) - 1
         if below is None or (is_last and not _entries(below)):
@@ -85,6 +88,12 @@ class ContribModule(LazyModule):
     def _path(self) -> str:
         return self.__name__.removeprefix("tensorflow.contrib").lstrip(".")
 
+    def __getattr__(self, name: str) -> Any:
+        if source := _source_of_private_name(self._path, name):
+            with contextlib.suppress(ImportError):
+                return self._resolve(source, name)
+        return super().__getattr__(name)
+
     def _resolve(self, source: str, name: str) -> Any:
         if source == _MODULE:
             return _module(name)
@@ -123,6 +132,7 @@ def _submodules(path: str) -> dict[str, str]:
     """The submodules that 1.15 has, and those that only the table knows."""
     prefix = f"{path}." if path else ""
     below = {key[len(prefix) :].partition(".")[0] for key in _rows() if key.startswith(prefix)}
+    below.discard("")
     return {name: prefix + name for name in below} | catalog.submodules(path)
 
 
@@ -152,8 +162,20 @@ def _names(path: str) -> Entries:
         if source.startswith(_CONTRIB):
             rest &= _names(_real_path(source.removeprefix(_CONTRIB))).keys()
         found |= {name: (source, name) for name in rest}
-    found |= parse_row(row)
-    return {name: entry for name, entry in found.items() if name != "*"}
+    listed = parse_row(row)
+    return {
+        name: entry
+        for name, entry in (found | listed).items()
+        if name.isidentifier() and f"-{name}" not in listed
+    }
+
+
+def _source_of_private_name(path: str, name: str) -> str | None:
+    """The outside module that a row passes on whole, if `name` is a private name to ask it for."""
+    if not name.startswith("_") or name.startswith("__"):
+        return None
+    whole = (source for source, names in _rows().get(path, {}).items() if "*" in names.split())
+    return next((source for source in whole if not source.startswith(_CONTRIB)), None)
 
 
 @functools.cache

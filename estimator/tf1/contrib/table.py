@@ -2,14 +2,15 @@
 
 A row is a module, in the format of `dropin/table.py`, with two additions. A source can be another
 module of contrib (`contrib.layers`). `*` stands for all the other public names that the row's
-module has in 1.15; from a module of contrib, it takes those that are provided there.
+module has in 1.15, less those written as `-name`. From a module of contrib, it takes the names that
+are provided there. From any other module, it also passes on private names.
 
 An inner module such as `layers.python.layers.layers` needs no row for the names that it shares with
 its top-level package: `catalog.py` knows which those are.
 """
 
 from ..._tf import contrib as private
-from ...dropin.name_groups import Row
+from ...dropin.name_groups import EARLY_STOPPING, LIFECYCLE_HOOKS, LOGIT_FNS, Row
 from .sequence_table import ROWS as SEQUENCE_ROWS
 
 _V1 = "tf.compat.v1"
@@ -17,6 +18,8 @@ _HERE = ".tf1.contrib"
 
 _LAYERS: dict[str, Row] = {
     "layers": {
+        f"{_HERE}.embeddings": """embed_sequence embedding_lookup_unique
+            safe_embedding_lookup_sparse""",
         "tf_slim.layers.initializers": """variance_scaling_initializer xavier_initializer
             xavier_initializer_conv2d""",
         "tf_slim.layers.layers": """GDN avg_pool2d avg_pool3d batch_norm bias_add conv1d conv2d
@@ -50,7 +53,8 @@ _FRAMEWORK: dict[str, Row] = {
     "framework": {
         _V1: """TensorSpec argsort assert_same_float_dtype assert_scalar
             convert_to_tensor_or_sparse_tensor is_tensor sort""",
-        f"{_V1}.train": """assert_global_step init_from_checkpoint list_variables load_checkpoint
+        f"{_V1}.train": "assert_global_step",
+        f"{_HERE}.checkpoint_reading": """init_from_checkpoint list_variables load_checkpoint
             load_variable""",
         "tf_slim.ops.arg_scope": """add_arg_scope arg_scope arg_scoped_arguments current_arg_scope
             has_arg_scope""",
@@ -90,13 +94,22 @@ _TPU: dict[str, Row] = {
         f"{_V1}.tpu": """CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum
             initialize_system outside_compilation replicate rewrite shard shutdown_system""",
         f"{_V1}.tpu.experimental": "DeviceAssignment Topology",
+        f"{_V1}.train": "AsyncCheckpointSaverHook=CheckpointSaverHook",
+        **private.TPU,
     },
+    **private.TPU_ROWS,
+    "tpu.python.tpu.tpu_config": {"old.tpu.tpu_config": "* -estimator_export"},
+    # Copies of TPUEstimator import this module at their top, and use it only on a TPU.
+    "tpu.python.tpu.session_support": {},
+    "tpu.python.tpu.tpu_estimator": {".tpu.tpu_estimator": "ExportSavedModelApiVersion"},
     "cluster_resolver": {
         f"{_V1}.distribute.cluster_resolver": """ClusterResolver GCEClusterResolver
             KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver
             TFConfigClusterResolver TPUClusterResolver UnionClusterResolver=UnionResolver"""
     },
 }
+
+_KERAS = "activations constraints initializers layers losses models regularizers"
 
 ROWS: dict[str, Row] = {
     **_LAYERS,
@@ -112,17 +125,81 @@ ROWS: dict[str, Row] = {
             make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave
             parse_example_dataset prefetch_to_device rejection_resample sample_from_datasets scan
             shuffle_and_repeat unbatch unique""",
+        f"{_HERE}.datasets": """batch_and_drop_remainder padded_batch_and_drop_remainder
+            sloppy_interleave""",
         "data": "CheckpointInputPipelineHook",
+    },
+    "": {_V1: "lite"},
+    "compiler.jit": {f"{_V1}.xla.experimental": "experimental_jit_scope=jit_scope"},
+    "compiler.xla": {f"{_V1}.xla.experimental": "compile"},
+    "distribute": {
+        f"{_V1}.distribute": """CrossDeviceOps DistributionStrategy=Strategy OneDeviceStrategy
+            ReplicaContext get_distribution_strategy=get_strategy get_loss_reduction
+            get_replica_context get_strategy has_distribution_strategy=has_strategy has_strategy
+            in_cross_replica_context""",
+        f"{_V1}.tpu.experimental": "initialize_tpu_system",
+        f"{_HERE}.strategies": """AllReduceCrossDeviceOps CollectiveAllReduceStrategy
+            DistributeConfig MirroredStrategy ParameterServerStrategy""",
+    },
+    "eager": {
+        _V1: """GradientTape TensorSpec custom_gradient enable_eager_execution executing_eagerly
+            function in_eager_mode=executing_eagerly py_func=py_function""",
+        f"{_V1}.train": "Checkpoint",
+        **private.EAGER,
+    },
+    "eager.python.tfe": {"contrib.eager": "*"},
+    "estimator": {
+        "v1": "add_metrics",
+        # The hooks had left contrib by 1.15, but programs written for earlier releases use them.
+        "v1.experimental": f"""build_raw_supervised_input_receiver_fn call_logit_fn {LOGIT_FNS}
+            {EARLY_STOPPING} {LIFECYCLE_HOOKS}""",
+        ".lifecycle.early_stopping": "read_eval_metrics",
+        f"{_HERE}.estimator_extras": """binary_classification_head forward_features
+            multi_class_head regression_head replicate_model_fn""",
+        f"{_HERE}.wrapping_optimizers": "TowerOptimizer clip_gradients_by_norm",
+    },
+    "image": {
+        f"{_HERE}.image": """angles_to_projective_transforms compose_transforms
+            flat_transforms_to_matrices matrices_to_flat_transforms rotate transform translate
+            translations_to_projective_transforms"""
+    },
+    **{f"keras.api.keras.{name}": {f"{_V1}.keras.{name}": "*"} for name in _KERAS.split()},
+    "keras": {},
+    "metrics": {
+        "tf_slim.metrics": "*",
+        _V1: "confusion_matrix",
+        f"{_V1}.sets": "set_difference set_intersection set_size set_union",
+    },
+    "nn": private.NN,
+    "predictor": {f"{_HERE}.predictor": "from_estimator from_saved_model"},
+    "signal": {
+        f"{_V1}.signal": """frame hamming_window hann_window inverse_stft inverse_stft_window_fn
+            linear_to_mel_weight_matrix mfccs_from_log_mel_spectrograms overlap_and_add stft"""
+    },
+    "stateless": {
+        f"{_V1}.random": """stateless_multinomial stateless_random_normal=stateless_normal
+            stateless_random_uniform=stateless_uniform stateless_truncated_normal"""
+    },
+    "summary": {
+        f"{_V1}.summary": "all_summary_ops=all_v2_summary_ops initialize",
+        **private.SUMMARY,
+    },
+    "tensorboard.plugins.projector": {
+        "tensorboard.plugins.projector": """EmbeddingInfo ProjectorConfig SpriteMetadata
+            visualize_embeddings"""
     },
     "lookup": {
         **private.LOOKUP,
-        f"{_HERE}.lookup": """index_table_from_tensor index_to_string
+        f"{_HERE}.lookup": """HashTable index_table_from_tensor index_to_string
             index_to_string_table_from_tensor string_to_index string_to_index_table_from_file
             string_to_index_table_from_tensor""",
         f"{_V1}.lookup": "KeyValueTensorInitializer TextFileIndex TextFileInitializer",
     },
     "opt": {
-        f"{_HERE}.adam_variants": "LazyAdamOptimizer NadamOptimizer",
+        ".recipes.optimizers": "LazyAdamOptimizer",
+        f"{_HERE}.lars": "LARSOptimizer",
+        f"{_HERE}.nadam": "NadamOptimizer",
+        f"{_HERE}.wrapping_optimizers": "MovingAverageOptimizer",
         f"{_HERE}.weight_decay": """AdamWOptimizer DecoupledWeightDecayExtension MomentumWOptimizer
             extend_with_decoupled_weight_decay""",
     },
