@@ -1,52 +1,49 @@
-"""Walks and copies parts of a graph."""
+"""Walks graphs, copies parts of them, and attaches Python objects to them."""
 
 import functools
 import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
 
+import numpy.typing as npt
 import tensorflow as tf
 from tensorflow.compat import v1
 
 from ._tf.speed import functions_of
 
+T = TypeVar("T")
 
-class Slot:
-    """Holds a tensor of any shape from one run to the next, unseen by savers and strategies."""
-
-    def __init__(self, dtype: tf.DType) -> None:
-        name = v1.get_default_graph().unique_name("slot")
-        self._dtype = dtype
-        self._handle = tf.raw_ops.VarHandleOp(
-            dtype=dtype, shape=tf.TensorShape(None), shared_name=name
-        )
-
-    def write(self, value: Any) -> tf.Operation:
-        return tf.raw_ops.AssignVariableOp(resource=self._handle, value=value)
-
-    def read(self) -> tf.Tensor:
-        return tf.raw_ops.ReadVariableOp(resource=self._handle, dtype=self._dtype)
+Neighbors = Callable[[tf.Operation], Iterable[tf.Operation]]
 
 
 def before(op: tf.Operation) -> list[tf.Operation]:
+    """The ops that `op` waits for: those that compute its inputs, and its control inputs."""
     return [*(tensor.op for tensor in op.inputs), *op.control_inputs]
 
 
-def reachable(
-    roots: Iterable[tf.Operation],
-    neighbors: Callable[[tf.Operation], Iterable[tf.Operation]] = before,
-) -> set[tf.Operation]:
-    """`roots` and all that `neighbors` leads to. By default, what running them may run."""
-    found: set[tf.Operation] = set()
-    frontier = set(roots)
-    while frontier:
-        found |= frontier
-        frontier = {other for op in frontier for other in neighbors(op)} - found
-    return found
+def depth_first(
+    roots: Iterable[tf.Operation], neighbors: Neighbors = before
+) -> Iterator[tf.Operation]:
+    """Yields `roots` and every op that `neighbors` leads to, each once.
+
+    The order is fixed, and saved input positions depend on it: the last root or neighbor is first.
+    """
+    pending, seen = list(roots), set()
+    while pending:
+        op = pending.pop()
+        if op not in seen:
+            seen.add(op)
+            yield op
+            pending.extend(neighbors(op))
+
+
+def reachable(roots: Iterable[tf.Operation], neighbors: Neighbors = before) -> set[tf.Operation]:
+    """`roots` and every op that `neighbors` leads to. By default, the ops that `roots` need."""
+    return set(depth_first(roots, neighbors))
 
 
 def op_types(graph: tf.Graph) -> set[str]:
-    """The types of a graph's ops, with those inside its functions and branches."""
+    """The types of a graph's ops, including those inside its functions and branches."""
     inner = {node.op for function in functions_of(graph).values() for node in function.node_def}
     return inner | {op.type for op in graph.get_operations()}
 
@@ -59,76 +56,122 @@ def is_handle(op: tf.Operation) -> bool:
 
 
 def is_reference(tensor: tf.Tensor) -> bool:
+    """Whether a tensor is passed by reference, as a TensorFlow 1 variable is."""
     return bool(tensor.dtype != tensor.dtype.base_dtype)
 
 
-class Excerpt:
-    """Some ops of a graph, to be repeated elsewhere in it on the same variables and iterators.
+def attach(value: object) -> None:
+    """Stores `value` with the default graph, where `attached` finds it by its class."""
+    v1.get_collection_ref(_attachment_key(type(value)))[:] = [value]
+
+
+def attached(kind: type[T]) -> T | None:
+    """The object of the class `kind` that is attached to the default graph, if there is one."""
+    return next(iter(v1.get_collection(_attachment_key(kind))), None)
+
+
+def _attachment_key(kind: type) -> tuple[str, type]:
+    # TensorFlow leaves a collection out of saved graphs if its key is not a string.
+    return "attached", kind
+
+
+class ScratchVariable:
+    """Holds a tensor of any shape from one run to the next. Savers and strategies do not see it."""
+
+    def __init__(self, dtype: tf.DType) -> None:
+        name = v1.get_default_graph().unique_name("scratch")
+        self._dtype = dtype
+        self._handle = tf.raw_ops.VarHandleOp(
+            dtype=dtype, shape=tf.TensorShape(None), shared_name=name
+        )
+
+    def write(self, value: tf.Tensor | npt.ArrayLike) -> tf.Operation:
+        return tf.raw_ops.AssignVariableOp(resource=self._handle, value=value)
+
+    def read(self) -> tf.Tensor:
+        return tf.raw_ops.ReadVariableOp(resource=self._handle, dtype=self._dtype)
+
+
+class Subgraph:
+    """Some ops of a graph, which can be copied. The copies use the same variables and iterators.
 
     Attributes:
-        ops: The ops, in the order in which they were made, less the handles.
-        inputs: The tensors that they take from other ops, less the handles.
+        ops: The ops in the order of their creation, without the resource handles.
+        inputs: The tensors that they take from other ops, without the resource handles.
     """
 
     def __init__(self, graph: tf.Graph, ops: Collection[tf.Operation]) -> None:
         self._graph = graph
         self.ops = [op for op in graph.get_operations() if op in ops and not is_handle(op)]
         own = set(self.ops)
-        taken = {t.name: t for op in self.ops for t in op.inputs if t.op not in own}.values()
-        self._handles = [tensor for tensor in taken if is_handle(tensor.op)]
-        self.inputs = [tensor for tensor in taken if not is_handle(tensor.op)]
+        external = {t.name: t for op in self.ops for t in op.inputs if t.op not in own}.values()
+        self._handles = [tensor for tensor in external if is_handle(tensor.op)]
+        self.inputs = [tensor for tensor in external if not is_handle(tensor.op)]
 
-    def repeat(
+    def copy(
         self, inputs: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor], *, for_xla: bool = False
     ) -> tuple[list[tf.Tensor], list[tf.Operation]]:
-        """Adds a copy to the default graph. Returns its `outputs`, and its ops."""
+        """Adds a copy of the ops to the default graph, which may be the body of a function.
+
+        Args:
+            inputs: The tensors that the copy takes in place of `self.inputs`.
+            outputs: Tensors of the original whose copies are wanted.
+            for_xla: Whether XLA will compile the copy.
+
+        Returns:
+            The copies of `outputs`, and the copies of all ops.
+        """
         given = dict(zip((tensor.name for tensor in self.inputs), inputs, strict=True))
         given |= {handle.name: handle for handle in self._handles}
+        placeholders = {name: f"given_{index}_:0" for index, name in enumerate(given)}
+
         definition = v1.GraphDef()
-        stand_ins = {name: f"given_{index}_:0" for index, name in enumerate(given)}
         for name, tensor in given.items():
-            node = definition.node.add(name=stand_ins[name][:-2], op="Placeholder")
+            node = definition.node.add(name=placeholders[name].removesuffix(":0"), op="Placeholder")
             node.attr["dtype"].type = tensor.dtype.as_datatype_enum
-        own, set_apart = set(self.ops), self._setter_apart(definition.library.function, for_xla)
+        own, make_independent = set(self.ops), self._node_rewriter(definition, for_xla)
         for op in self.ops:
             node = definition.node.add()
             node.CopyFrom(op.node_def)
-            node.attr.pop("_class", None)  # It may name an op that is left behind.
-            node.input[:] = [stand_ins.get(tensor.name, tensor.name) for tensor in op.inputs]
+            node.attr.pop("_class", None)  # A colocation may name an op that is not copied.
+            node.input[:] = [placeholders.get(tensor.name, tensor.name) for tensor in op.inputs]
             node.input.extend(f"^{other.name}" for other in op.control_inputs if other in own)
-            set_apart(node)
-        capture = getattr(v1.get_default_graph(), "capture", lambda tensor: tensor)
-        mapped = {stand_ins[name]: capture(tensor) for name, tensor in given.items()}
-        wanted = [tensor.name for tensor in outputs if tensor.name not in given]
-        names = [*wanted, *(op.name for op in self.ops)]
-        made = tf.import_graph_def(definition, mapped, names, name="step")
-        found = given | dict(zip(names, made, strict=True))
-        return [found[tensor.name] for tensor in outputs], made[len(wanted) :]
+            make_independent(node)
 
-    def _setter_apart(self, library: Any, for_xla: bool) -> Callable[[Any], None]:
-        """Returns a function that gives a copied node random numbers and functions of its own."""
-        originals, suffix = functions_of(self._graph), self._graph.unique_name("_copy")
-        suffix = suffix.replace("/", "_")
+        capture = getattr(v1.get_default_graph(), "capture", lambda tensor: tensor)
+        input_map = {placeholders[name]: capture(tensor) for name, tensor in given.items()}
+        output_names = [tensor.name for tensor in outputs if tensor.name not in given]
+        names = [*output_names, *(op.name for op in self.ops)]
+        imported = tf.import_graph_def(definition, input_map, names, name="step")
+        copies = given | dict(zip(names, imported, strict=True))
+        return [copies[tensor.name] for tensor in outputs], imported[len(output_names) :]
+
+    def _node_rewriter(
+        self, definition: v1.GraphDef, for_xla: bool
+    ) -> Callable[[v1.NodeDef], None]:
+        """Returns a function that gives a copied node its own random seed and its own functions."""
+        originals = functions_of(self._graph)
+        suffix = self._graph.unique_name("_copy").replace("/", "_")
 
         @functools.cache
-        def copy_of(name: str) -> str:
-            function = library.add()
+        def copy_function(name: str) -> str:
+            function = definition.library.function.add()
             function.CopyFrom(originals[name])
             function.signature.name += suffix
             for node in function.node_def:
-                set_apart(node)
+                rewrite(node)
             return name + suffix
 
-        def set_apart(node: Any) -> None:
+        def rewrite(node: v1.NodeDef) -> None:
             if "seed2" in node.attr and (node.attr["seed"].i or node.attr["seed2"].i):
-                # Or it would draw just what the original and the other copies draw.
+                # With the same seed, the copy would draw the same numbers as the original.
                 node.attr["seed2"].i ^= zlib.crc32(suffix.encode()) << 31
             if for_xla:
                 node.attr.pop("_lower_using_switch_merge", None)
             if node.op in originals:
-                node.op = copy_of(node.op)
+                node.op = copy_function(node.op)
             for value in node.attr.values():
                 for called in [value.func] if value.HasField("func") else value.list.func:
-                    called.name = copy_of(called.name)
+                    called.name = copy_function(called.name)
 
-        return set_apart
+        return rewrite

@@ -2,16 +2,22 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import tensorflow as tf
 
-from ._tf.export import ModeKeys, get_export_outputs
+from ._tf.export import ExportOutput, ModeKeys, get_export_outputs
 
-__all__ = ["EstimatorSpec", "ModeKeys", "check_all", "check_hooks"]
+__all__ = ["EstimatorSpec", "ModeKeys", "Nest", "Predictions", "check_all", "check_hooks"]
 
 Scaffold: TypeAlias = tf.compat.v1.train.Scaffold
 SessionRunHook: TypeAlias = tf.compat.v1.train.SessionRunHook
+
+# Tensors or arrays in any structure that `tf.nest` takes, such as features or labels.
+Nest: TypeAlias = Any
+Predictions: TypeAlias = tf.Tensor | dict[str, tf.Tensor]
+
+T = TypeVar("T")
 
 _Fields = collections.namedtuple(
     "_Fields",
@@ -42,16 +48,21 @@ class EstimatorSpec(_Fields):
         scaffold: How to initialize, save and summarize the model.
         evaluation_hooks: Hooks for evaluation.
         prediction_hooks: Hooks for prediction.
+
+    Raises:
+        ValueError: If a field that the mode needs is missing, if `loss` has more than one element,
+            or if a tensor belongs to another graph.
+        TypeError: If a field has the wrong type.
     """
 
     def __new__(
         cls,
         mode: str,
-        predictions: Any = None,
+        predictions: Predictions | None = None,
         loss: tf.Tensor | None = None,
-        train_op: Any = None,
+        train_op: tf.Operation | tf.Tensor | None = None,
         eval_metric_ops: dict[str, Any] | None = None,
-        export_outputs: dict[str, Any] | None = None,
+        export_outputs: dict[str, ExportOutput] | None = None,
         training_chief_hooks: Iterable[SessionRunHook] | None = None,
         training_hooks: Iterable[SessionRunHook] | None = None,
         scaffold: Scaffold | None = None,
@@ -99,8 +110,8 @@ class EstimatorSpec(_Fields):
         return EstimatorSpec(*(changes.get(name, getattr(self, name)) for name in self._fields))
 
 
-def check_all(items: Iterable[Any] | None, kind: type, name: str) -> tuple[Any, ...]:
-    """Returns the argument `name` as a tuple, once each item is known to be a `kind`."""
+def check_all(items: Iterable[T] | None, kind: type[T], name: str) -> tuple[T, ...]:
+    """Returns the argument `name` as a tuple. Raises a TypeError if an item is not a `kind`."""
     expected = f"`{name}` must be a list of {kind.__name__} objects"
     if items and not isinstance(items, Iterable):
         raise TypeError(f"{expected}. Received: {items!r}")
@@ -111,7 +122,10 @@ def check_all(items: Iterable[Any] | None, kind: type, name: str) -> tuple[Any, 
     return items
 
 
-def check_hooks(hooks: Iterable[Any] | None, name: str = "hooks") -> tuple[SessionRunHook, ...]:
+def check_hooks(
+    hooks: Iterable[SessionRunHook] | None, name: str = "hooks"
+) -> tuple[SessionRunHook, ...]:
+    """`check_all` for a list of hooks."""
     return check_all(hooks, SessionRunHook, name)
 
 
@@ -120,7 +134,8 @@ def _require(name: str, value: object, mode: str, *modes: str) -> None:
         raise ValueError(f"An EstimatorSpec for the mode {mode!r} needs `{name}`. Received: None")
 
 
-def _check_element(name: str, value: Any, *, allow_op: bool = False) -> None:
+def _check_element(name: str, value: object, *, allow_op: bool = False) -> None:
+    """Raises unless `value` is a dense tensor of the default graph, or with `allow_op`, any op."""
     dense = tf.is_tensor(value) and not isinstance(value, (tf.SparseTensor, tf.RaggedTensor))
     if not (dense or (allow_op and (tf.is_tensor(value) or isinstance(value, tf.Operation)))):
         expected = "a tensor or an operation" if allow_op else "a dense tensor"
@@ -144,7 +159,7 @@ def _scalar_loss(loss: tf.Tensor) -> tf.Tensor:
     return loss if loss.shape.rank == 0 else tf.reshape(loss, [])
 
 
-def _checked_predictions(predictions: Any) -> Any:
+def _checked_predictions(predictions: Predictions | None) -> Predictions:
     if predictions is None:
         return {}
     if not isinstance(predictions, dict):

@@ -23,7 +23,7 @@ TRAINING_JOBS = (TaskType.CHIEF, TaskType.MASTER, TaskType.WORKER)
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """The `RunConfig` properties that `TF_CONFIG` decides. The defaults are a lone process's."""
+    """The `RunConfig` properties that `TF_CONFIG` decides. The defaults describe one process."""
 
     cluster_spec: tf.train.ClusterSpec = dataclasses.field(
         default_factory=lambda: tf.train.ClusterSpec({})
@@ -36,11 +36,11 @@ class Task:
     is_chief: bool = True
     num_ps_replicas: int = 0
     num_worker_replicas: int = 1
-    # The whole cluster, which an evaluator's `cluster_spec` does not show.
-    jobs: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    # For an evaluator, whose `cluster_spec` is empty: the cluster that trains.
+    evaluated_cluster: tf.train.ClusterSpec | None = None
 
 
-def _bad(field: str, expected: str, received: object) -> ValueError:
+def _field_error(field: str, expected: str, received: object) -> ValueError:
     return ValueError(f"`{field}` in TF_CONFIG must be {expected}. Received: {received!r}")
 
 
@@ -55,27 +55,30 @@ def load() -> dict[str, Any]:
         raise ValueError(f"TF_CONFIG must be a JSON object. Received: {text!r}")
     for field in ("cluster", "task"):
         if not isinstance(content.get(field) or {}, dict):
-            raise _bad(field, "an object", content[field])
+            raise _field_error(field, "an object", content[field])
     if content.get("service") is not None and not isinstance(content["service"], dict):
-        raise TypeError(*_bad("service", "an object", content["service"]).args)
+        raise TypeError(*_field_error("service", "an object", content["service"]).args)
     if (folder := content.get("model_dir")) == "" or not isinstance(folder, str | None):
-        raise _bad("model_dir", "a path, or left out", folder)
+        raise _field_error("model_dir", "a path, or left out", folder)
     return content
 
 
 def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
-    """Works out this task's role. Unless `needs_chief`, worker 0 leads a cluster that has none."""
+    """Works out this task's place in the cluster from the content of `TF_CONFIG`.
+
+    Without `needs_chief`, a cluster may have no "chief" job, and worker 0 is then the chief.
+    """
     cluster = _parse_cluster(content.get("cluster") or {})
     task = content.get("task") or {}
     evaluation_master = content.get("eval_session_master", "")
     if not cluster:
         if (task.get("type", TaskType.WORKER), task.get("index", 0)) != (TaskType.WORKER, 0):
-            raise _bad("task", "worker 0, or left out, when there is no `cluster`", task)
+            raise _field_error("task", "worker 0, or left out, when there is no `cluster`", task)
         return Task(master=content.get("session_master", ""), evaluation_master=evaluation_master)
 
-    leader = _leader(cluster, needs_chief)
+    chief_job = _chief_job(cluster, needs_chief)
     job, index = _parse_identity(task)
-    if job == TaskType.EVALUATOR and leader != TaskType.MASTER:
+    if job == TaskType.EVALUATOR and chief_job != TaskType.MASTER:
         return Task(
             task_type=job,
             task_id=index,
@@ -83,15 +86,18 @@ def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
             evaluation_master=evaluation_master,
             is_chief=False,
             num_worker_replicas=0,
-            jobs=cluster.as_dict(),
+            evaluated_cluster=cluster,
         )
     if job not in cluster.jobs or job == TaskType.EVALUATOR:
-        raise _bad("task.type", f"one of the cluster's jobs {cluster.jobs}", job)
+        raise _field_error("task.type", f"one of the cluster's jobs {cluster.jobs}", job)
     if index not in cluster.task_indices(job):
-        raise _bad("task.index", f"one of {cluster.task_indices(job)} for the job {job!r}", index)
+        raise _field_error(
+            "task.index", f"one of {cluster.task_indices(job)} for the job {job!r}", index
+        )
 
     sizes = {name: cluster.num_tasks(name) for name in cluster.jobs}
-    order = sorted(sizes, key=lambda name: (name != leader, name == TaskType.PS, name))
+    # Global ids count the chief first and the parameter servers last.
+    order = sorted(sizes, key=lambda name: (name != chief_job, name == TaskType.PS, name))
     address = "" if sum(sizes.values()) == 1 else f"grpc://{cluster.task_address(job, index)}"
     return Task(
         cluster_spec=cluster,
@@ -99,10 +105,9 @@ def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
         task_id=index,
         global_id_in_cluster=index + sum(sizes[name] for name in order[: order.index(job)]),
         master=content.get("session_master", address),
-        is_chief=job == leader and index == 0,
+        is_chief=job == chief_job and index == 0,
         num_ps_replicas=sizes.get(TaskType.PS, 0),
         num_worker_replicas=sum(sizes.get(name, 0) for name in TRAINING_JOBS),
-        jobs=cluster.as_dict(),
     )
 
 
@@ -116,7 +121,7 @@ def endpoint(job: str, address: str) -> tuple[str, int]:
     """The host and port in an address of `job`."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
-        raise _bad(f"cluster.{job}", 'a list of "host:port" strings', address)
+        raise _field_error(f"cluster.{job}", 'a list of "host:port" strings', address)
     return host.strip("[]"), int(port)
 
 
@@ -135,25 +140,29 @@ def device_filters(task: Task) -> list[str]:
 def _parse_cluster(jobs: dict[str, Any]) -> tf.train.ClusterSpec:
     for job, tasks in jobs.items():
         if not isinstance(tasks, list) or not all(isinstance(task, str) for task in tasks):
-            raise _bad(f"cluster.{job}", 'a list of "host:port" strings', tasks)
+            raise _field_error(f"cluster.{job}", 'a list of "host:port" strings', tasks)
     return tf.train.ClusterSpec(jobs)
 
 
-def _leader(cluster: tf.train.ClusterSpec, needs_chief: bool) -> str:
-    leaders = [job for job in (TaskType.CHIEF, TaskType.MASTER) if job in cluster.jobs]
-    if not leaders and not needs_chief and TaskType.WORKER in cluster.jobs:
+def _chief_job(cluster: tf.train.ClusterSpec, needs_chief: bool) -> str:
+    chief_jobs = [job for job in (TaskType.CHIEF, TaskType.MASTER) if job in cluster.jobs]
+    if not chief_jobs and not needs_chief and TaskType.WORKER in cluster.jobs:
         return TaskType.WORKER
-    if len(leaders) != 1:
-        raise _bad("cluster", 'a cluster with either a "chief" or a "master" job', cluster.jobs)
-    if cluster.num_tasks(leaders[0]) != 1:
-        raise _bad(f"cluster.{leaders[0]}", "one address", cluster.job_tasks(leaders[0]))
-    return leaders[0]
+    if len(chief_jobs) != 1:
+        raise _field_error(
+            "cluster", 'a cluster with either a "chief" or a "master" job', cluster.jobs
+        )
+    if cluster.num_tasks(chief_jobs[0]) != 1:
+        raise _field_error(
+            f"cluster.{chief_jobs[0]}", "one address", cluster.job_tasks(chief_jobs[0])
+        )
+    return chief_jobs[0]
 
 
 def _parse_identity(task: dict[str, Any]) -> tuple[str, int]:
     job, index = task.get("type"), task.get("index")
     if not job or not isinstance(job, str):
-        raise _bad("task.type", "the name of this task's job", job)
+        raise _field_error("task.type", "the name of this task's job", job)
     if not str(index).isdecimal():
-        raise _bad("task.index", "this task's place in its job, counted from 0", index)
+        raise _field_error("task.index", "this task's place in its job, counted from 0", index)
     return job, int(str(index))

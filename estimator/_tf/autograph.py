@@ -12,8 +12,8 @@ config.CONVERSION_RULES += (config.DoNotConvert(__name__.partition(".")[0]),)
 _UNTHREADED = (tf.distribute.OneDeviceStrategy, tf.compat.v1.distribute.OneDeviceStrategy)
 
 
-def as_replicas_call_it(fn: Callable[..., Any]) -> Callable[..., Any]:
-    """A user's function, rewritten if the present strategy would have done so."""
+def convert_for_replicas(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Applies AutoGraph to a user's function if the current strategy would have applied it."""
     if not tf.distribute.has_strategy() or isinstance(tf.distribute.get_strategy(), _UNTHREADED):
         return fn
     autograph = tf.__internal__.autograph

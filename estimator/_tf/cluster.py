@@ -12,14 +12,14 @@ from tensorflow.python.eager import context
 _FIRST_GROUP = 2**29  # Far from the group keys that strategies count up.
 
 
-def is_collective(strategy: Any) -> bool:
+def is_collective(strategy: tf.distribute.Strategy | None) -> bool:
     """Whether it is a MultiWorkerMirroredStrategy, whose three classes share no public base."""
     extended = getattr(strategy, "extended", None)
     return isinstance(extended, collective_all_reduce_strategy.CollectiveAllReduceExtended)
 
 
 def has_eager_server() -> bool:
-    """Whether such a strategy has started this task's server, as it does if created eagerly."""
+    """Whether a MultiWorkerMirroredStrategy, created eagerly, has started this task's server."""
     return context.context()._collective_ops_server_def is not None
 
 
@@ -37,15 +37,17 @@ def join_cluster(
 
 
 @contextlib.contextmanager
-def gathering_any_length(strategy: tf.distribute.Strategy) -> Iterator[None]:
+def variable_length_gathers(strategy: tf.distribute.Strategy) -> Iterator[None]:
     """Within this, the gathers that combine sparse gradients may change length between steps.
 
-    TensorFlow holds each pair of a group key and an instance key to the first shape that it sees.
-    Here each op gets a group of its own, and each length an instance. NCCL is left as it is,
-    since a group there is costly.
+    TensorFlow fixes the shape for each pair of a group key and an instance key when it first runs.
+    So each gather op gets its own group key here, and uses the length as its instance key. NCCL
+    gathers are left alone, because creating an NCCL group is slow.
     """
 
-    def gather(launcher: Any, tensor: tf.Tensor, options: Any) -> tf.Tensor:
+    def gather(
+        launcher: Any, tensor: tf.Tensor, options: tf.distribute.experimental.CommunicationOptions
+    ) -> tf.Tensor:
         options = launcher._options.merge(options)
         if tensor.shape.is_fully_defined() or options.implementation.value == "NCCL":
             return type(launcher)._all_gather(launcher, tensor, options)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.ops import summary_ops_v2
@@ -20,9 +21,18 @@ GLOBAL_STEP_READ = training_util.GLOBAL_STEP_READ_KEY
 # The variable that counts evaluation steps, which a model_fn or a hook may already have made.
 get_or_create_eval_step = evaluation._get_or_create_eval_step
 
+# The hook that stops an evaluation after some steps. TensorFlow's own evaluation loop, which
+# subclasses of Estimator call, recognizes no other class.
+StopAfterNEvalsHook: TypeAlias = evaluation._StopAfterNEvalsHook
+
 # The writer, default step and on/off switch of `tf.summary`. The public setters need a real
 # writer, and so would put one into every graph.
 summary_state = summary_ops_v2._summary_state
+
+
+def evaluation_limit(hook: StopAfterNEvalsHook) -> int | None:
+    """The number of steps after which the hook stops an evaluation."""
+    return hook._num_evals
 
 
 def user_init_fn(scaffold: tf.compat.v1.train.Scaffold) -> Callable[..., None] | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.compat import v1
+from tensorflow.core.framework import function_pb2
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.ops import while_v2
 
@@ -13,9 +14,10 @@ from .keras import order_new_branches
 
 
 def while_loop(*arguments: Any, **options: Any) -> Any:
-    """`tf.while_loop`, even under v1 control flow, and with no order added to its body's ops.
+    """`tf.while_loop`, even under v1 control flow, with no automatic control dependencies.
 
-    In a row, one replica's collective op would wait for ever for the next replica's.
+    Those would run the stateful ops of the body one after another, so that one replica's
+    collective op would wait for ever for that of the next replica.
     """
     graph = v1.get_default_graph()
     previous = order_new_branches(graph, False)
@@ -48,10 +50,11 @@ def prepare_call(
 
 
 def config_of(session: v1.Session) -> v1.ConfigProto:
+    """The configuration that a session was created with."""
     return session._config
 
 
-def functions_of(graph: tf.Graph) -> dict[str, Any]:
+def functions_of(graph: tf.Graph) -> dict[str, function_pb2.FunctionDef]:
     """The `FunctionDef`s by name. The public `as_graph_def` also copies every constant."""
     return {
         tf.compat.as_str(name): function.cached_definition
@@ -65,6 +68,7 @@ def replace_input(op: tf.Operation, index: int, tensor: tf.Tensor) -> None:
 
 
 def last_step_of(hook: v1.train.StopAtStepHook) -> int | None:
+    """The step at which the hook stops. With `num_steps`, it is None until there is a session."""
     return hook._last_step
 
 

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.distribute import distribute_utils, ps_values
+from tensorflow.python.distribute import distribute_utils, ps_values, values
+
+# One value for each replica. `tf.distribute` has a public name only for its abstract base class.
+PerReplica = values.PerReplica
 
 
 def loss_scaling(strategy: tf.distribute.Strategy) -> contextlib.AbstractContextManager[None]:
@@ -20,7 +23,9 @@ def loss_reduce_op() -> tf.distribute.ReduceOp:
     return tf.distribute.ReduceOp.SUM
 
 
-def unshared_updates(next_creator: Callable[..., Any], **kwargs: Any) -> Any:
+def create_unaggregated_metric_variable(
+    next_creator: Callable[..., tf.Variable], **kwargs: Any
+) -> tf.Variable:
     """A variable creator that lets each replica add to a centrally stored metric by itself.
 
     The wrapper that it removes makes one update out of all replicas' values, which cannot run

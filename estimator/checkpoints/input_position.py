@@ -7,14 +7,16 @@ import re
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .. import storage
 from .._tf.saving import ITERATORS, iterator_saveable
+from ..graphs import depth_first
 from ..paths import readable
-from . import files, health
+from . import choice, commit, files
 
 log = tf.get_logger()
 
 
-def _refusal(reason: str) -> ValueError:
+def _unsaveable_error(reason: str) -> ValueError:
     return ValueError(
         f"The position of the training input cannot be saved, because {reason}. Have input_fn "
         "return a tf.data.Dataset built from tensors or files, or turn `checkpoint_input` off."
@@ -25,16 +27,19 @@ def _fingerprint(graph: tf.Graph) -> str:
     """A hash of the constants that datasets start from: arrays, ranges, the names of files.
 
     TensorFlow restores a position, and its buffered rows, into any pipeline of the same shape.
+    This hash is part of the saved key, so that a position is restored only into the same data.
     """
-    digest, seen = hashlib.sha256(), set()
-    pending = [op.inputs[0].op for op in graph.get_operations() if op.type == "MakeIterator"]
-    while pending:
-        if (op := pending.pop()) not in seen:
-            seen.add(op)
-            if op.type == "Const":
-                digest.update(op.get_attr("value").SerializeToString())
-            datasets = [tensor for tensor in op.inputs if tensor.dtype == tf.variant]
-            pending += [tensor.op for tensor in datasets or op.inputs]
+
+    def sources(op: tf.Operation) -> list[tf.Operation]:
+        # A transformation's own arguments, such as a batch size, are not part of the data.
+        datasets = [tensor for tensor in op.inputs if tensor.dtype == tf.variant]
+        return [tensor.op for tensor in datasets or op.inputs]
+
+    digest = hashlib.sha256()
+    pipelines = [op.inputs[0].op for op in graph.get_operations() if op.type == "MakeIterator"]
+    for op in depth_first(pipelines, sources):
+        if op.type == "Const":
+            digest.update(op.get_attr("value").SerializeToString())
     return digest.hexdigest()[:16]
 
 
@@ -48,11 +53,11 @@ class InputPosition:
         graph = v1.get_default_graph()
         iterators = graph.get_collection(ITERATORS)
         if not iterators or graph.get_collection(v1.GraphKeys.QUEUE_RUNNERS):
-            raise _refusal("it does not come from a dataset")
+            raise _unsaveable_error("it does not come from a dataset")
         definition = graph.as_graph_def()
         bodies = [definition.node, *(body.node_def for body in definition.library.function)]
         if any(node.op == "GeneratorDataset" for body in bodies for node in body):
-            raise _refusal("it comes from a Python generator")
+            raise _unsaveable_error("it comes from a Python generator")
         source = _fingerprint(graph)
         saveables = [iterator_saveable(i, f"{i.name}/{source}", policy) for i in iterators]
         self._serialize = [spec.tensor.op for saveable in saveables for spec in saveable.specs]
@@ -67,11 +72,13 @@ class InputPosition:
         try:
             session.run(self._serialize)
         except (tf.errors.FailedPreconditionError, tf.errors.UnimplementedError) as error:
-            raise _refusal("TensorFlow cannot serialize its iterator (see above)") from error
+            raise _unsaveable_error(
+                "TensorFlow cannot serialize its iterator (see above)"
+            ) from error
 
     def save(self, session: v1.Session, prefix: str) -> None:
-        path = readable(prefix + self.suffix)
-        self._saver.save(session, path, write_meta_graph=False, write_state=False)
+        """Writes the position beside the checkpoint `prefix`."""
+        commit.write_durably(self._saver, session, prefix + self.suffix)
 
     def restore(self, session: v1.Session, prefix: str) -> bool:
         """Moves the iterators to where they were at a checkpoint, or warns and returns False."""
@@ -81,12 +88,15 @@ class InputPosition:
         if path is None:
             counts = re.findall(r"\.input-\d+-of-(\d+)\.index", " ".join(files.parts(prefix)))
             fault = f"was saved by {counts[0]} worker(s)" if counts else "has no input position"
-        elif damage := health.glance(path):
-            fault = f"has a damaged input position, as {damage}"
         else:
+            saver = self._saver if path == paths[0] else self._legacy_saver
             try:
-                saver = self._saver if path == paths[0] else self._legacy_saver
-                saver.restore(session, readable(path))
+                directory = os.path.dirname(path)
+                choice.use(directory, lambda found: saver.restore(session, readable(found)), path)
+            except storage.StorageOutageError:
+                raise
+            except tf.errors.DataLossError:
+                fault = "has a damaged input position"
             except tf.errors.OpError as error:
                 fault = f"has a position that does not fit this input ({type(error).__name__})"
             else:

@@ -1,144 +1,128 @@
-"""Builds the evaluation graph, on one device or under a strategy, and hands it to the loop."""
+"""Builds the metrics of an evaluation, and runs the evaluation loop on them."""
 
 import contextlib
 import dataclasses
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from .._tf.strategies import unshared_updates
-from ..distribute import placement, replicas
-from ..distribute.feeding import ReplicaFeed
+from .. import graphs
+from .._tf.session import StopAfterNEvalsHook, evaluation_limit
+from .._tf.strategies import create_unaggregated_metric_variable
+from ..checkpoints.weight_source import WeightSource
+from ..config import RunConfig
+from ..distribute import cluster, replicas, roles
+from ..distribute.feeding import AllOrNothingIterator
 from ..distribute.scaffolds import merge_scaffolds
 from ..loop.evaluation import EvaluationLoop
 from ..loop.events import write_evaluation
-from ..loop.runner import Hook
-from ..paths import PathLike
-from ..spec import EstimatorSpec, ModeKeys, check_hooks
-from .inputs import parse_input_fn_result, split_batch, warn_empty
-from .model import InputFn, Model
-from .reuse import Reuse
-from .training import check_step_count
+from ..loop.hooks.base import Hook
+from ..spec import EstimatorSpec, Nest
+from .inputs import split_batch, warn_empty
+from .reuse import GraphReuse
 
 _LOSS, _STEP = "loss", v1.GraphKeys.GLOBAL_STEP
 
 
 @dataclasses.dataclass(frozen=True)
 class EvaluationGraph:
-    """The ops of one evaluation: run `update_op` on each batch, then fetch `values`."""
+    """The ops of one evaluation.
+
+    Attributes:
+        spec: What the `model_fn` returned. Under a strategy, it is that of the first replica.
+        update_op: Adds one step's batches to the metrics.
+        values: The metrics, the mean loss and the global step, to fetch at the end.
+        input_hooks: The hooks that start the input.
+    """
 
     spec: EstimatorSpec
     update_op: tf.Operation
-    values: dict[str, Any]
+    values: dict[str, Nest]
     input_hooks: Sequence[Hook]
 
 
-class Evaluation(Model):
-    def eval_dir(self, name: str | None = None) -> str:
-        """The folder of the summaries of the evaluation called `name`."""
-        return os.path.join(self._model_dir, f"eval_{name}" if name else "eval")
-
-    def evaluate(
-        self,
-        input_fn: InputFn,
-        steps: int | None = None,
-        hooks: Iterable[Hook] | None = None,
-        checkpoint_path: PathLike | None = None,
-        name: str | None = None,
-    ) -> dict[str, Any]:
-        """Returns the model's metrics, with "loss" (the mean over batches) and "global_step".
-
-            accuracy = model.evaluate(held_out)["accuracy"]
-
-        Args:
-            input_fn: As for `train`.
-            steps: The most steps to take. With no limit, evaluation ends with the input.
-            hooks: `SessionRunHook`s that see every step.
-            checkpoint_path: The checkpoint to use instead of the newest.
-            name: Sets this evaluation's summaries apart from those of other data.
-        """
-        check_step_count(steps, "steps")
-        hooks = check_hooks(hooks)
-        start = self._start_from(checkpoint_path)
-        strategy = placement.evaluation_strategy(self._config)
-        joined = placement.evaluation_team(self._config, self._session_config)
-        reuse = self._reuse(ModeKeys.EVAL, hooks, start)
-        with joined as team, reuse, contextlib.ExitStack() as scopes:
-            with tf.Graph().as_default():
-                built = self._build_evaluation(input_fn, strategy, reuse)
-                self._warm_start_unless(start)
-            scopes.enter_context(built.update_op.graph.as_default())
-            loop = EvaluationLoop(built.update_op, built.spec.loss, built.values, steps)
-            feeds = [hook for hook in built.input_hooks if isinstance(hook, ReplicaFeed)]
-            for feed in feeds:
-                feed.other_feeds = lambda: loop.feeds
-            where = reuse.keep(built, built.spec.evaluation_hooks, team.placement)
-            with (strategy or tf.distribute.get_strategy()).scope():
-                results = loop.run(
-                    [*built.input_hooks, *hooks, *built.spec.evaluation_hooks],
-                    built.spec.scaffold,
-                    start,
-                    where,
-                    progress=self._config.progress,
-                )
-            if not loop.runs and not any(feed.leftovers for feed in feeds):
-                warn_empty("the metrics mean nothing")
-            if team.writes_summaries:
-                write_evaluation(self.eval_dir(name), results, start.restored)
-        return results
-
-    def _build_evaluation(
-        self,
-        input_fn: InputFn,
-        strategy: tf.distribute.Strategy | None = None,
-        reuse: Reuse | None = None,
-    ) -> EvaluationGraph:
-        """Fills the default graph, unless `reuse` has one that serves."""
-        graph, reuse = v1.get_default_graph(), reuse or Reuse()
-        with self._building():
-            if strategy is None:
-                self._create_and_assert_global_step(graph)
-                batch = self._call_input_fn(input_fn, ModeKeys.EVAL)
-                return reuse.recall(batch) or self._build_metrics(*parse_input_fn_result(batch))
-            with strategy.scope():
-                self._create_and_assert_global_step(graph)
-                context = replicas.input_context(
-                    strategy, *placement.evaluation_shard(self._config)
-                )
-                dataset = self._call_input_fn(input_fn, ModeKeys.EVAL, context)
-                return reuse.recall(dataset) or self._build_replicated_metrics(dataset, strategy)
-
-    def _build_replicated_metrics(
-        self, dataset: Any, strategy: tf.distribute.Strategy
-    ) -> EvaluationGraph:
-        feed = ReplicaFeed(dataset, replicas.local_replicas(strategy))
-
-        def build(batch: Any) -> EvaluationGraph:
-            with tf.variable_creator_scope(unshared_updates):
-                return self._build_metrics(*split_batch(batch), [feed])
-
-        built = replicas.call_per_replica(strategy, build, feed.batches)
-        updates = [replica.update_op for replica in built]
-        feed.finish_with(updates)
-        merge_scaffolds([replica.spec.scaffold for replica in built])
-        return dataclasses.replace(built[0], update_op=tf.group(updates))
-
-    def _build_metrics(
-        self, features: Any, labels: Any, input_hooks: Sequence[Hook]
-    ) -> EvaluationGraph:
-        spec = self._call_model_fn(features, labels, ModeKeys.EVAL, self.config)
-        if taken := sorted(spec.eval_metric_ops.keys() & {_LOSS, _STEP}):
-            raise ValueError(
-                f"`eval_metric_ops` has {taken}, which `evaluate` reports by itself. Rename the "
-                "metric or leave it out."
-            )
-        metrics = dict(sorted({**spec.eval_metric_ops, _LOSS: v1.metrics.mean(spec.loss)}.items()))
-        values = {name: value for name, (value, _) in metrics.items()}
-        updates = [update for _, update in metrics.values()]
-        update_op = replicas.group(tf.distribute.get_strategy(), updates)
-        return EvaluationGraph(
-            spec, update_op, {**values, _STEP: v1.train.get_global_step()}, input_hooks
+def build_metrics(spec: EstimatorSpec, input_hooks: Sequence[Hook]) -> EvaluationGraph:
+    """Adds the mean loss and the global step to the metrics of `spec`."""
+    if reserved := sorted(spec.eval_metric_ops.keys() & {_LOSS, _STEP}):
+        raise ValueError(
+            f"`eval_metric_ops` has {reserved}, which `evaluate` reports by itself. Rename the "
+            "metric or leave it out."
         )
+    metrics = dict(sorted({**spec.eval_metric_ops, _LOSS: v1.metrics.mean(spec.loss)}.items()))
+    values = {name: value for name, (value, _) in metrics.items()}
+    updates = [update for _, update in metrics.values()]
+    update_op = replicas.group(tf.distribute.get_strategy(), updates)
+    return EvaluationGraph(
+        spec, update_op, {**values, _STEP: v1.train.get_global_step()}, input_hooks
+    )
+
+
+def build_replicated_metrics(
+    strategy: tf.distribute.Strategy,
+    call_model_fn: Callable[[Nest, Nest], EstimatorSpec],
+    batches: Nest,
+    input_hooks: Sequence[Hook],
+) -> EvaluationGraph:
+    """Calls `call_model_fn(features, labels)` for each replica, and merges their metrics."""
+
+    def build(batch: Nest) -> EvaluationGraph:
+        with tf.variable_creator_scope(create_unaggregated_metric_variable):
+            return build_metrics(call_model_fn(*split_batch(batch)), input_hooks)
+
+    per_replica = replicas.call_per_replica(strategy, build, batches)
+    update_ops = [built.update_op for built in per_replica]
+    for iterator in _replica_iterators(input_hooks):
+        iterator.evaluate_leftovers_with(update_ops)
+    merge_scaffolds([built.spec.scaffold for built in per_replica])
+    return dataclasses.replace(per_replica[0], update_op=tf.group(update_ops))
+
+
+def run_loop(
+    config: RunConfig,
+    weights: WeightSource,
+    scaffold: v1.train.Scaffold,
+    update_op: tf.Operation,
+    values: dict[str, Nest],
+    hooks: Sequence[Hook],
+    output_dir: str,
+) -> dict[str, Any]:
+    """Evaluates, writes the results as summaries in `output_dir`, and returns them."""
+    # The loop counts its steps itself, so a hook that only sets a limit need not run.
+    limits = [evaluation_limit(hook) for hook in hooks if type(hook) is StopAfterNEvalsHook]
+    hooks = [hook for hook in hooks if type(hook) is not StopAfterNEvalsHook]
+    steps = min(filter(None, limits), default=None)
+
+    role = roles.evaluation_role(config)
+    reuse, built = GraphReuse.current(), graphs.attached(EvaluationGraph)
+    if built and built.update_op is not update_op:
+        built = None  # A subclass has changed what a step runs.
+
+    # A graph that is being reused is not the default graph.
+    graph = built.update_op.graph if built else v1.get_default_graph()
+    with graph.as_default(), strategy_scope(config):
+        loop = EvaluationLoop(update_op, built.spec.loss if built else None, values, steps)
+        iterators = _replica_iterators(hooks)
+        for iterator in iterators:
+            iterator.hook_feeds = lambda: loop.feeds
+        target = role.target
+        if built:
+            target = reuse.keep(built, built.spec.evaluation_hooks, target)
+        results = loop.run(hooks, scaffold, weights, target, progress=config.progress)
+
+    if not loop.runs and not any(iterator.leftovers for iterator in iterators):
+        warn_empty("the metrics mean nothing")
+    if role.writes_summaries:
+        write_evaluation(output_dir, results, weights.restored)
+    return results
+
+
+def strategy_scope(config: RunConfig) -> contextlib.AbstractContextManager[object]:
+    """The scope of the evaluation's strategy in the default graph, if there is a strategy."""
+    strategy = cluster.evaluation_strategy(config)
+    return strategy.scope() if strategy else contextlib.nullcontext()
+
+
+def _replica_iterators(hooks: Sequence[Hook]) -> list[AllOrNothingIterator]:
+    return [hook for hook in hooks if isinstance(hook, AllOrNothingIterator)]

@@ -2,7 +2,7 @@
 
 import collections
 import os
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.compat import v1
@@ -31,12 +31,15 @@ class WarmStartSettings(_Fields):
             names of any variables; or None, for those in `var_name_to_vocab_info` alone.
         var_name_to_vocab_info: A `VocabInfo` for each variable whose vocabulary has changed.
         var_name_to_prev_var_name: The checkpoint's name for each variable that was renamed.
+
+    Raises:
+        ValueError: If `ckpt_to_initialize_from` is empty.
     """
 
     def __new__(
         cls,
         ckpt_to_initialize_from: PathLike,
-        vars_to_warm_start: Any = ".*",
+        vars_to_warm_start: str | list[str] | list[tf.Variable] | None = ".*",
         var_name_to_vocab_info: dict[str, VocabInfo] | None = None,
         var_name_to_prev_var_name: dict[str, str] | None = None,
     ) -> "WarmStartSettings":
@@ -55,6 +58,7 @@ class WarmStartSettings(_Fields):
 
 
 def as_settings(warm_start_from: PathLike | WarmStartSettings | None) -> WarmStartSettings | None:
+    """Turns an Estimator's `warm_start_from` into settings, if it is a path."""
     if warm_start_from is None or isinstance(warm_start_from, WarmStartSettings):
         return warm_start_from
     if not isinstance(warm_start_from, (str, bytes, os.PathLike)):
@@ -68,6 +72,7 @@ def as_settings(warm_start_from: PathLike | WarmStartSettings | None) -> WarmSta
 
 
 def source_checkpoint(settings: WarmStartSettings) -> str:
+    """The checkpoint that the settings name, or the newest one in the folder that they name."""
     path = as_text(settings.ckpt_to_initialize_from)
     if tf.io.gfile.isdir(path) and not files.exists(path):
         return choice.latest(path) or path

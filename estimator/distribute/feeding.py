@@ -1,4 +1,8 @@
-"""Deals the batches of one plain iterator to a worker's replicas."""
+"""Deals the batches of one plain iterator to a worker's replicas.
+
+The iterators of `tf.distribute` cannot be saved, and drop batches when the input ends between
+replicas. A plain iterator can be saved, and what is left over can still be evaluated.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,69 +11,112 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.session import add_control_input
-from ..graphs import Slot
+from .._tf.strategies import PerReplica
+from ..graphs import ScratchVariable
+from ..loop.hooks.base import Hook
+from ..spec import Nest
 
 log = tf.get_logger()
 
 
-class ReplicaFeed(v1.train.SessionRunHook):
-    """Takes one batch for each replica at every step. As a hook, it starts the iterator.
-
-    No replica gets its batch until all have one, so a step either runs whole or not at all.
+class ReplicaIterator(Hook):
+    """An iterator with one batch for each replica in a step. As a hook, it initializes itself.
 
     Attributes:
-        batches: The replicas' batches, in the order of the dataset.
-        leftovers: How many batches were taken for a step that the input could not fill.
-        other_feeds: Returns what hooks fed to that step.
+        dataset: The dataset that it reads.
+        initializer: The ops that start the iterator.
+        batches: The batch of each replica, in the order of the dataset. Subclasses build these.
     """
 
-    def __init__(self, dataset: Any, replicas: int) -> None:
-        self.leftovers = 0
-        self.other_feeds: Callable[[], dict[Any, Any]] = dict
-        self._updates: Sequence[Any] = ()
-        self._taken: list[Any] = []
-        self._marks: list[tf.Operation] = []
-        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
-            iterator = _iterator(dataset)
-            count = Slot(tf.int32)
-            self._count = count.read()
-            self._start = [iterator.initializer, count.write(0)]
-            for replica in range(replicas):
-                with tf.control_dependencies(self._marks[-1:]):
-                    self._taken.append(iterator.get_next())
-                with tf.control_dependencies(_tensors(self._taken[-1])):
-                    self._marks.append(count.write((replica + 1) % replicas))
-            with tf.control_dependencies(self._marks[-1:]):
-                self.batches = tf.nest.map_structure(_identity, self._taken, expand_composites=True)
+    batches: list[Nest]
 
-    def finish_with(self, updates: Sequence[Any]) -> None:
-        """Has batches that are left over run through their own replica's op in `updates`."""
-        self._updates = updates
-        self._kept = []
-        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
-            for taken, mark in zip(self._taken[:-1], self._marks, strict=False):
-                slots = [Slot(tensor.dtype) for tensor in _tensors(taken)]
-                for slot, tensor in zip(slots, _tensors(taken), strict=True):
-                    add_control_input(mark, slot.write(tensor))
-                self._kept.append([slot.read() for slot in slots])
+    def __init__(self, dataset: tf.data.Dataset) -> None:
+        if not isinstance(dataset, tf.data.Dataset):
+            raise ValueError(
+                "Under a tf.distribute strategy, input_fn must return a tf.data.Dataset, so that "
+                f"each replica can get a batch of its own. Received: {dataset!r}. Return the "
+                "dataset itself instead of its next element."
+            )
+        self.dataset = dataset
+        self._iterator = v1.data.make_initializable_iterator(dataset)
+        self.initializer = [self._iterator.initializer]
+
+    def get_next(self) -> Nest:
+        """One step's batches, in the form that `strategy.run` takes as an argument."""
+        if len(self.batches) == 1:
+            return self.batches[0]
+        return tf.nest.map_structure(
+            lambda *leaves: None if leaves[0] is None else PerReplica(leaves), *self.batches
+        )
+
+    def initialize(self) -> list[tf.Operation]:
+        """Returns `initializer`, as the iterators of `tf.distribute` do."""
+        return self.initializer
 
     def after_create_session(self, session: v1.Session, coord: object) -> None:
-        session.run(self._start)
+        session.run(self.initializer)
+
+
+class AllOrNothingIterator(ReplicaIterator):
+    """Gives no replica its batch until all have one, so a step runs either whole or not at all.
+
+    Attributes:
+        leftovers: How many batches were read for a last step that the input could not fill.
+        hook_feeds: Returns what hooks fed to that step.
+    """
+
+    def __init__(self, dataset: tf.data.Dataset, num_replicas: int) -> None:
+        self.leftovers = 0
+        self.hook_feeds: Callable[[], dict[tf.Tensor | str, Any]] = dict
+        self._update_ops: Sequence[tf.Operation] = ()
+        self._read_batches: list[Nest] = []
+        self._count_writes: list[tf.Operation] = []
+        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
+            super().__init__(dataset)
+            # The batches are read one after another. This counts those of an incomplete step.
+            count = ScratchVariable(tf.int32)
+            self._count = count.read()
+            self.initializer.append(count.write(0))
+            for replica in range(num_replicas):
+                with tf.control_dependencies(self._count_writes[-1:]):
+                    self._read_batches.append(self._iterator.get_next())
+                with tf.control_dependencies(_tensors(self._read_batches[-1])):
+                    self._count_writes.append(count.write((replica + 1) % num_replicas))
+            with tf.control_dependencies(self._count_writes[-1:]):
+                self.batches = _map_tensors(tf.identity, self._read_batches)
+
+    def evaluate_leftovers_with(self, update_ops: Sequence[tf.Operation]) -> None:
+        """At the end, runs each batch that is left over through its own replica's update op."""
+        self._update_ops = update_ops
+        self._stored_batches = []
+        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
+            # The last replica's batch is never left over, because it completes the step.
+            for batch, count_write in zip(
+                self._read_batches[:-1], self._count_writes, strict=False
+            ):
+                stored = [ScratchVariable(tensor.dtype) for tensor in _tensors(batch)]
+                for variable, tensor in zip(stored, _tensors(batch), strict=True):
+                    add_control_input(count_write, variable.write(tensor))
+                self._stored_batches.append([variable.read() for variable in stored])
 
     def end(self, session: v1.Session) -> None:
         self.leftovers = int(session.run(self._count))
-        if self.leftovers and not self._updates:
+        if self._update_ops:
+            self._evaluate_leftovers(session)
+        elif self.leftovers:
             log.warning(
                 "The input ended between replicas, so its last %d batch(es) were not trained on: "
                 "a step takes %d.",
                 self.leftovers,
                 len(self.batches),
             )
-        for replica in range(self.leftovers if self._updates else 0):
+
+    def _evaluate_leftovers(self, session: v1.Session) -> None:
+        for replica in range(self.leftovers):
             names = [tensor.name for tensor in _tensors(self.batches[replica])]
-            feed = dict(zip(names, session.run(self._kept[replica]), strict=True))
+            feed = dict(zip(names, session.run(self._stored_batches[replica]), strict=True))
             try:
-                session.run(self._updates[replica], {**self.other_feeds(), **feed})
+                session.run(self._update_ops[replica], {**self.hook_feeds(), **feed})
             except tf.errors.OutOfRangeError:
                 log.warning(
                     "The last %d batch(es) are not in the metrics, because the model combines "
@@ -81,63 +128,54 @@ class ReplicaFeed(v1.train.SessionRunHook):
                 return
 
 
-class StagedFeed(v1.train.SessionRunHook):
-    """A feed that can fetch a step's batches beforehand, and so tell whether there will be any.
+class LookaheadIterator(ReplicaIterator):
+    """Can read a step's batches before the step, and so tell whether there will be any.
 
-    A worker whose input ended in the middle of a step would leave the others waiting in theirs.
+    A synchronous worker whose input ended during a step would leave the others waiting in theirs.
     """
 
-    def __init__(self, dataset: Any, replicas: int) -> None:
+    def __init__(self, dataset: tf.data.Dataset, num_replicas: int) -> None:
+        def read_batches() -> list[Nest]:
+            batches: list[Nest] = []
+            for _ in range(num_replicas):
+                with tf.control_dependencies(_tensors(batches[-1:])):
+                    batches.append(self._iterator.get_next())
+            return batches
+
+        def take_stored() -> list[tf.Tensor]:
+            with tf.control_dependencies([has_stored.write(False)]):
+                return [tf.ensure_shape(variable.read(), like.shape) for variable, like in stored]
+
         with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
-            iterator = _iterator(dataset)
-
-            def draw() -> list[Any]:
-                batches: list[Any] = []
-                for _ in range(replicas):
-                    with tf.control_dependencies(_tensors(batches[-1:])):
-                        batches.append(iterator.get_next())
-                return batches
-
-            def unstage() -> list[tf.Tensor]:
-                with tf.control_dependencies([staged.write(False)]):
-                    return [tf.ensure_shape(slot.read(), t.shape) for slot, t in slots]
-
-            drawn, staged = draw(), Slot(tf.bool)
-            slots = [(Slot(tensor.dtype), tensor) for tensor in _tensors(drawn)]
-            with tf.control_dependencies([slot.write(tensor) for slot, tensor in slots]):
-                self._stage = staged.write(True)
-            self._start = [iterator.initializer, staged.write(False)]
-            # A hook may run the model again within a step, and then gets batches of its own.
-            tensors = iter(v1.cond(staged.read(), unstage, lambda: _tensors(draw()), strict=True))
-            self.batches = tf.nest.map_structure(
-                lambda leaf: None if leaf is None else next(tensors), drawn, expand_composites=True
+            super().__init__(dataset)
+            ahead, has_stored = read_batches(), ScratchVariable(tf.bool)
+            stored = [(ScratchVariable(tensor.dtype), tensor) for tensor in _tensors(ahead)]
+            with tf.control_dependencies([variable.write(tensor) for variable, tensor in stored]):
+                self._read_ahead = has_stored.write(True)
+            self.initializer.append(has_stored.write(False))
+            # A hook may run the model again within a step. That run reads batches of its own.
+            tensors = iter(
+                v1.cond(
+                    has_stored.read(), take_stored, lambda: _tensors(read_batches()), strict=True
+                )
             )
+            self.batches = _map_tensors(lambda _: next(tensors), ahead)
 
-    def after_create_session(self, session: v1.Session, coord: object) -> None:
-        session.run(self._start)
-
-    def stage(self, session: v1.Session) -> bool:
-        """Fetches the next step's batches. Returns False if the input has ended."""
+    def read_ahead(self, session: v1.Session) -> bool:
+        """Reads the batches of the next step. Returns False if the input has ended."""
         try:
-            session.run(self._stage)
+            session.run(self._read_ahead)
         except tf.errors.OutOfRangeError:
             return False
         return True
 
 
-def _iterator(dataset: Any) -> v1.data.Iterator:
-    if not isinstance(dataset, tf.data.Dataset):
-        raise ValueError(
-            "Under a tf.distribute strategy, input_fn must return a tf.data.Dataset, so that "
-            f"each replica can get a batch of its own. Received: {dataset!r}. Return the "
-            "dataset itself instead of its next element."
-        )
-    return v1.data.make_initializable_iterator(dataset)
-
-
-def _tensors(batch: Any) -> list[tf.Tensor]:
+def _tensors(batch: Nest) -> list[tf.Tensor]:
+    """The dense tensors in a batch, including the parts of sparse and ragged ones."""
     return [leaf for leaf in tf.nest.flatten(batch, expand_composites=True) if leaf is not None]
 
 
-def _identity(leaf: tf.Tensor | None) -> tf.Tensor | None:
-    return None if leaf is None else tf.identity(leaf)
+def _map_tensors(fn: Callable[[tf.Tensor], tf.Tensor], batch: Nest) -> Nest:
+    return tf.nest.map_structure(
+        lambda leaf: None if leaf is None else fn(leaf), batch, expand_composites=True
+    )

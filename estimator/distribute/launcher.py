@@ -19,7 +19,8 @@ from typing import IO, Any, TextIO
 _Events = queue.SimpleQueue["_Task | signal.Signals"]
 
 _OUTPUT_LOCK = threading.Lock()
-# Below those that the system hands out: any connection could take one while a task is starting.
+# These ports are below the ephemeral range, where any outgoing connection could take the port of a
+# task that is still starting.
 _PORTS = range(20_000, 30_000)
 
 
@@ -30,7 +31,7 @@ def _write(stream: TextIO, line: bytes) -> None:
             line = line[os.write(stream.fileno(), line) :]
 
 
-def _say(message: str) -> None:
+def _log(message: str) -> None:
     _write(sys.stderr, f"[launch] {message}\n".encode())
 
 
@@ -78,9 +79,9 @@ class _Task:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        # The guard kills the group once its input closes: when the task has ended, or when the
+        # The reaper kills the group once its input closes: when the task has ended, or when the
         # launcher dies, even by SIGKILL.
-        self._guard = subprocess.Popen(
+        self._reaper = subprocess.Popen(
             ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self.process.pid}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -99,7 +100,7 @@ class _Task:
     def _wait(self, events: _Events) -> None:
         self.process.wait()
         events.put(self)
-        self._guard.communicate()
+        self._reaper.communicate()
 
     def _relay(self, source: IO[bytes], stream: TextIO) -> None:
         with source:
@@ -121,8 +122,14 @@ class _Task:
                 thread.join(1)
 
 
-class _Group:
-    """One attempt at the job."""
+class _Attempt:
+    """One attempt at the job: a process for each task.
+
+    Attributes:
+        running: The tasks that have not ended yet.
+        failure: The exit code of the first task that failed, or 0.
+        interrupt: The signal that asked the launcher to stop, if one has.
+    """
 
     def __init__(self, events: _Events, grace_secs: float) -> None:
         self.running: list[_Task] = []
@@ -135,17 +142,17 @@ class _Group:
 
     def supervise(self) -> None:
         """Returns when every task has ended."""
-        self._wait_for(self._clients(), math.inf)
+        self._wait_for(self._tasks_except_ps(), math.inf)
         if not (self.failure or self.interrupt):
             self._wait_for(list(self.running), self._grace_secs)
             if self.running and not (self.failure or self.interrupt):
-                _say("Training is over, so the parameter servers still running are stopped.")
+                _log("Training is over, so the parameter servers still running are stopped.")
         self._stopping = True
         # The parameter servers go last: they hold the variables that the chief is about to save.
-        self._stop(self._clients())
+        self._stop(self._tasks_except_ps())
         self._stop(list(self.running))
 
-    def _clients(self) -> list[_Task]:
+    def _tasks_except_ps(self) -> list[_Task]:
         return [task for task in self.running if not task.is_ps]
 
     def _stop(self, tasks: list[_Task]) -> None:
@@ -153,7 +160,7 @@ class _Group:
             task.send(signal.SIGINT if self.interrupt == signal.SIGINT else signal.SIGTERM)
         self._wait_for(tasks, self._grace_secs)
         for task in filter(self.running.__contains__, tasks):
-            _say(f"{task.name} is still running after {self._grace_secs:g} s, and is killed.")
+            _log(f"{task.name} is still running after {self._grace_secs:g} s, and is killed.")
             task.send(signal.SIGKILL)
         self._wait_for(tasks, math.inf)
 
@@ -169,29 +176,29 @@ class _Group:
             except queue.Empty:
                 continue
             if isinstance(event, _Task):
-                self._ended(event)
+                self._on_task_ended(event)
             else:
-                self._signalled(event)
+                self._on_signal(event)
 
-    def _ended(self, task: _Task) -> None:
+    def _on_task_ended(self, task: _Task) -> None:
         self.running.remove(task)
         code = task.process.returncode
         if code and not self._stopping:
             self.failure = code if code > 0 else 128 - code
             how = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
-            _say(f"{task.name} {how}. Stopping the other tasks.")
+            _log(f"{task.name} {how}. Stopping the other tasks.")
 
-    def _signalled(self, number: signal.Signals) -> None:
+    def _on_signal(self, number: signal.Signals) -> None:
         if number in (signal.SIGUSR1, signal.SIGUSR2):
             for task in self.running:
                 task.send(number)
         elif self.interrupt is None:
             self.interrupt, self._interrupted_at = number, time.monotonic()
-            _say(f"Received {number.name}. Tasks get {self._grace_secs:g} s to save and exit.")
+            _log(f"Received {number.name}. Tasks get {self._grace_secs:g} s to save and exit.")
         elif number == signal.SIGINT and time.monotonic() > self._interrupted_at + 0.5:
             # A second Ctrl-C. Supervisors repeat SIGTERM, and wrappers such as `timeout` deliver
             # one signal twice in a moment: neither must cost the save.
-            _say("Received SIGINT while stopping. Killing every task.")
+            _log("Received SIGINT while stopping. Killing every task.")
             for task in self.running:
                 task.send(signal.SIGKILL)
 
@@ -221,24 +228,33 @@ def launch(
     max_restarts: int = 0,
     grace_secs: float = 30,
 ) -> int:
-    """Runs `command` once for each task, and returns the exit code of the job.
+    """Runs `command` once for each task, and returns the job's exit code.
 
-    That is 0, the code of the first task to fail in the last attempt, or 128 plus the number of
-    the signal that stopped the launcher. The first of the `workers` is the chief.
+    Args:
+        command: The program and its arguments.
+        workers: The number of tasks that train. The first of them is the chief.
+        ps: The number of parameter servers.
+        evaluator: Whether there is an evaluator task.
+        max_restarts: How often all tasks are started again after one has failed.
+        grace_secs: How long a task has to exit after it was asked to, before it is killed.
+
+    Returns:
+        0, or the code of the first task to fail in the last attempt, or 128 plus the number of the
+        signal that stopped the launcher.
     """
     events = _Events()
     with _signals_as_events(events):
         for restarts in range(max_restarts + 1):
             if restarts:
-                _say(f"Restarting every task ({restarts} of {max_restarts}).")
-            group = _Group(events, grace_secs)
+                _log(f"Restarting every task ({restarts} of {max_restarts}).")
+            attempt = _Attempt(events, grace_secs)
             with contextlib.ExitStack() as tasks:
                 for config in _task_configs(workers, ps, evaluator):
-                    group.running.append(_Task(command, config, restarts, events))
-                    tasks.callback(group.running[-1].close)
-                group.supervise()
-            if group.interrupt:
-                return 128 + group.interrupt
-            if not group.failure:
+                    attempt.running.append(_Task(command, config, restarts, events))
+                    tasks.callback(attempt.running[-1].close)
+                attempt.supervise()
+            if attempt.interrupt:
+                return 128 + attempt.interrupt
+            if not attempt.failure:
                 break
-    return group.failure
+    return attempt.failure

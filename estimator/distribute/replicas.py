@@ -1,50 +1,51 @@
 """Calls a `model_fn` once for each replica, and merges the results."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import tensorflow as tf
 
-from .._tf.strategies import loss_reduce_op, loss_scaling
-from ..spec import EstimatorSpec
+from .._tf.strategies import PerReplica, loss_reduce_op, loss_scaling
+from ..spec import EstimatorSpec, Nest
 from .scaffolds import merge_scaffolds
 
-
-def input_context(strategy: tf.distribute.Strategy, index: int, workers: int) -> Any:
-    return tf.distribute.InputContext(workers, index, strategy.num_replicas_in_sync)
-
-
-def local_replicas(strategy: tf.distribute.Strategy) -> int:
-    return len(strategy.extended.worker_devices)
+T = TypeVar("T")
 
 
 def call_per_replica(
-    strategy: tf.distribute.Strategy, build: Callable[[Any], Any], batches: Sequence[Any]
-) -> list[Any]:
-    """Returns `build(batch)` of each of this worker's replicas. Call it in the strategy's scope."""
-    results: dict[int, Any] = {}
+    strategy: tf.distribute.Strategy, build: Callable[[Nest], T], batches: Nest
+) -> list[T]:
+    """Returns `build(batch)` for each of this worker's replicas. Call it in the strategy's scope.
+
+    Args:
+        strategy: The strategy whose replicas these are.
+        build: Builds one replica's part of the graph.
+        batches: The next element of a distributed iterator, with a `PerReplica` for each tensor.
+    """
+    results: dict[int, T] = {}
+    started = 0
 
     def on_replica() -> None:
-        # TensorFlow starts a worker's replicas in order, and runs one at a time.
-        replica = len(results)
-        results[replica] = None
-        results[replica] = build(batches[replica])
+        # TensorFlow starts a worker's replicas in order, and runs one of them at a time.
+        nonlocal started
+        replica, started = started, started + 1
+        results[replica] = build(_batch_of(replica, batches))
 
     strategy.extended.call_for_each_replica(on_replica)
-    return list(results.values())
+    return [results[replica] for replica in range(started)]
 
 
-def train_spec(
-    strategy: tf.distribute.Strategy, build: Callable[[Any], EstimatorSpec], batches: Sequence[Any]
+def merged_training_spec(
+    strategy: tf.distribute.Strategy, build: Callable[[Nest], EstimatorSpec], batches: Nest
 ) -> EstimatorSpec:
-    """One spec that trains all replicas, with the first replica's hooks."""
+    """`call_per_replica`, merged into one spec that trains all replicas with the first's hooks."""
     with loss_scaling(strategy):
         specs = call_per_replica(strategy, build, batches)
         reduce_op = loss_reduce_op()
     losses = iter([spec.loss for spec in specs])
-    per_replica = strategy.extended.call_for_each_replica(lambda: next(losses))
+    per_replica_loss = strategy.extended.call_for_each_replica(lambda: next(losses))
     with tf.device("/cpu:0"):
-        loss = tf.identity(strategy.reduce(reduce_op, per_replica, axis=None))
+        loss = tf.identity(strategy.reduce(reduce_op, per_replica_loss, axis=None))
     return EstimatorSpec(
         specs[0].mode,
         loss=loss,
@@ -55,7 +56,12 @@ def train_spec(
     )
 
 
-def group(strategy: tf.distribute.Strategy, ops: Sequence[Any]) -> tf.Operation:
-    """One op that runs `ops`. Each may be a value that spans devices."""
-    parts = [part for op in ops for part in strategy.experimental_local_results(op)]
-    return tf.group(parts)
+def group(strategy: tf.distribute.Strategy, ops: Sequence[Nest]) -> tf.Operation:
+    """One op that runs `ops`. Each of them may be a value that spans devices."""
+    return tf.group([part for op in ops for part in strategy.experimental_local_results(op)])
+
+
+def _batch_of(replica: int, batches: Nest) -> Nest:
+    return tf.nest.map_structure(
+        lambda leaf: leaf.values[replica] if isinstance(leaf, PerReplica) else leaf, batches
+    )

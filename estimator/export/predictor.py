@@ -10,9 +10,10 @@ from tensorflow.compat import v1
 
 from .._tf.speed import prepare_call
 from ..checkpoints import choice
-from ..checkpoints.start import Start
-from ..loop.runner import StartedBy
+from ..checkpoints.weight_source import WeightSource
+from ..loop.session import ScaffoldWithWeights
 from ..paths import PathLike, as_text
+from ..spec import Nest, Predictions
 
 
 class Predictor:
@@ -21,16 +22,23 @@ class Predictor:
         with model.predictor(serving_input_receiver_fn) as predict:
             predict({"x": rows})
 
+    Args:
+        inputs: The tensors to feed, by name. They are in the default graph.
+        outputs: The tensor or the dict of tensors to fetch.
+        scaffold: How to initialize and restore the model.
+        weights: Where the first weights come from.
+        config: The configuration of its sessions.
+
     Attributes:
         checkpoint: The checkpoint whose weights it has, or None if it has the initial ones.
     """
 
     def __init__(
         self,
-        inputs: Mapping[str, Any],
-        outputs: Any,
+        inputs: Mapping[str, tf.Tensor],
+        outputs: Predictions,
         scaffold: v1.train.Scaffold,
-        start: Start,
+        weights: WeightSource,
         config: v1.ConfigProto,
     ) -> None:
         self.checkpoint: str | None = None
@@ -40,46 +48,55 @@ class Predictor:
         # A prepared call cannot fetch what it feeds, and a model may echo an input.
         self._fetches = [*map(tf.identity, outputs.values() if self._keys else [outputs])]
         self._scaffold, self._config = scaffold, config
-        self._directory = start.directory
-        self._changing = threading.Lock()
+        self._directory = weights.directory
+        self._lock = threading.Lock()
         self._run: Callable[..., list[Any]] | None = None
-        self._load(start)
+        self._load(weights)
 
-    def __call__(self, inputs: Any) -> Any:
+    def __call__(self, inputs: Nest) -> Nest:
         """Returns the predictions for one batch.
 
         Args:
             inputs: An array for each of the receiver's tensors, by name, or the one array if
                 there is one tensor.
+
+        Returns:
+            An array or a dict of arrays, like the spec's `predictions`.
+
+        Raises:
+            ValueError: If an input is missing or unknown, or has another type or shape.
+            RuntimeError: If the predictor is closed.
         """
-        run = self._open()
-        if not isinstance(inputs, Mapping) and len(self._inputs) == 1:
-            inputs = dict.fromkeys(self._inputs, inputs)
-        if not isinstance(inputs, Mapping) or inputs.keys() != self._inputs.keys():
-            given = list(inputs) if isinstance(inputs, Mapping) else type(inputs).__name__
-            raise ValueError(
-                f"The predictor takes a dict with the keys {list(self._inputs)}, which are those "
-                f"of the receiver's tensors. Received: {given}"
-            )
-        values = run(*[_fit(name, inputs[name], like) for name, like in self._inputs.items()])
+        run = self._current_call()
+        values = run(*feed_values(inputs, self._inputs))
         return dict(zip(self._keys, values, strict=True)) if self._keys else values[0]
 
     def refresh(self, checkpoint_path: PathLike | None = None) -> bool:
-        """Loads the newest checkpoint or the one named, and returns whether it is another.
+        """Loads the newest checkpoint or the one named.
 
         Calls go on meanwhile, each with the old weights or the new. On failure the old ones stay.
+
+        Args:
+            checkpoint_path: The checkpoint to use instead of the newest.
+
+        Returns:
+            Whether the predictor now has another checkpoint than before.
+
+        Raises:
+            ValueError: If there is no checkpoint at `checkpoint_path`.
+            RuntimeError: If the predictor is closed.
         """
         named = as_text(checkpoint_path, "checkpoint_path") if checkpoint_path else None
-        with self._changing:
-            self._open()
+        with self._lock:
+            self._current_call()
             previous = self.checkpoint
             if named or choice.latest(self._directory) not in (None, previous):
-                self._load(Start(self._directory, named))
+                self._load(WeightSource(self._directory, named))
             return self.checkpoint != previous
 
     def close(self) -> None:
         """Frees the weights, as soon as the calls that are under way have ended."""
-        with self._changing:
+        with self._lock:
             self._run = None
 
     def __enter__(self) -> "Predictor":
@@ -88,30 +105,46 @@ class Predictor:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self) -> Callable[..., list[Any]]:
+    def _current_call(self) -> Callable[..., list[Any]]:
         if (run := self._run) is None:
             raise RuntimeError("This predictor is closed. `Estimator.predictor` makes another.")
         return run
 
-    def _load(self, start: Start) -> None:
+    def _load(self, weights: WeightSource) -> None:
         """Moves to a new session. The old one ends with the last call that uses it."""
         with self._graph.as_default():
-            scaffold = StartedBy(start, self._scaffold)
+            scaffold = ScaffoldWithWeights(self._scaffold, weights)
             session = v1.train.ChiefSessionCreator(scaffold, config=self._config).create_session()
-        feeds, fetches = list(self._inputs.values()), self._fetches
-        if all(isinstance(tensor, tf.Tensor) for tensor in (*feeds, *fetches)):
-            self._run = prepare_call(session, _names(fetches), feeds=_names(feeds))
-        else:
-            self._run = session.make_callable(fetches, feeds)
-        self.checkpoint = start.restored
+        self._run = prepared_run(session, list(self._inputs.values()), self._fetches)
+        self.checkpoint = weights.restored
 
 
-def _names(tensors: list[tf.Tensor]) -> list[str]:
-    return [tensor.name for tensor in tensors]
+def prepared_run(
+    session: v1.Session, feeds: list[Nest], fetches: list[Nest]
+) -> Callable[..., list[Any]]:
+    """Returns the fastest function from the values of `feeds` to those of `fetches`."""
+    if not all(isinstance(tensor, tf.Tensor) for tensor in (*feeds, *fetches)):
+        return session.make_callable(fetches, feeds)  # Only this takes sparse and ragged tensors.
+    return prepare_call(session, [t.name for t in fetches], feeds=[t.name for t in feeds])
 
 
-def _fit(name: str, value: Any, like: Any) -> Any:
-    """`value` as an array for the tensor `like`. A prepared call would check nothing."""
+def feed_values(inputs: Nest, tensors: Mapping[str, tf.Tensor]) -> list[Nest]:
+    """Checks a caller's `inputs`, and lists them as arrays in the order of `tensors`."""
+    if not isinstance(inputs, Mapping) and len(tensors) == 1:
+        inputs = dict.fromkeys(tensors, inputs)
+    if not isinstance(inputs, Mapping) or inputs.keys() != tensors.keys():
+        given = list(inputs) if isinstance(inputs, Mapping) else type(inputs).__name__
+        raise ValueError(
+            f"The predictor takes a dict with the keys {list(tensors)}, which are those "
+            f"of the receiver's tensors. Received: {given}"
+        )
+    return [_checked_array(name, inputs[name], like) for name, like in tensors.items()]
+
+
+def _checked_array(
+    name: str, value: Nest, like: tf.Tensor | tf.SparseTensor | tf.RaggedTensor
+) -> Nest:
+    """`value` as an array that fits the tensor `like`. A prepared call does not check that."""
     if not isinstance(like, tf.Tensor):
         sparse = isinstance(like, tf.SparseTensor)
         if isinstance(value, tuple if sparse else v1.ragged.RaggedTensorValue):
@@ -135,3 +168,6 @@ def _fit(name: str, value: Any, like: Any) -> Any:
             f"{array.dtype} of the shape {array.shape}. One example is a batch of one row."
         )
     return array.astype(dtype, copy=False)
+
+
+_fit = _checked_array  # `loading.py` still imports this name.

@@ -10,7 +10,7 @@ from tensorflow.compat import v1
 from .. import storage
 from ..checkpoints.optional import mark_optional
 from ..core import EstimatorV1
-from ..distribute.placement import is_synchronous
+from ..distribute.cluster import is_synchronous
 from ..loop.events import read_evaluations
 from ..paths import PathLike, as_text
 from .specs import check_callable, check_type

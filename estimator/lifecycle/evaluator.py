@@ -9,9 +9,11 @@ from typing import Any
 import tensorflow as tf
 
 from ..checkpoints import choice, files, health
-from ..loop import interrupts
-from .ending import Ending
-from .exporters import FinalExporter, LatestExporter, versions_in
+from ..core import EstimatorV1
+from ..export.versions import newest_export
+from ..loop import signals
+from .ending import EndMarker
+from .exporters import Exporter, FinalExporter, LatestExporter
 from .specs import EvalSpec
 
 log = tf.get_logger()
@@ -25,9 +27,22 @@ class _ContinuousEvalListener:
     """Is called around each of an evaluator task's evaluations. Returning False ends the task."""
 
     def before_eval(self) -> bool:
+        """Is called before each evaluation.
+
+        Returns:
+            Whether the task goes on.
+        """
         return True
 
     def after_eval(self, eval_result: _EvalResult) -> bool:
+        """Is called after each evaluation and its exports.
+
+        Args:
+            eval_result: It has `status`, `metrics`, `checkpoint_path` and `export_results`.
+
+        Returns:
+            Whether the task goes on.
+        """
         return True
 
 
@@ -39,9 +54,9 @@ class Evaluator:
         finished: Whether the final export has been made.
     """
 
-    def __init__(self, estimator: Any, spec: EvalSpec, max_steps: int | None) -> None:
+    def __init__(self, estimator: EstimatorV1, spec: EvalSpec, max_steps: int | None) -> None:
         self.checkpoint: str | None = None
-        self.metrics: Any = None
+        self.metrics: dict[str, Any] | None = None
         self.exports: Any = None
         self.finished = False
         self.estimator = estimator
@@ -49,13 +64,15 @@ class Evaluator:
         self._max_steps = max_steps or math.inf
         self._started_at = -math.inf
 
-    def rested(self) -> bool:
+    def throttle_has_passed(self) -> bool:
+        """Whether `throttle_secs` have passed since the last evaluation began."""
         return time.monotonic() - self._started_at >= self._spec.throttle_secs
 
     def is_last(self, step: int) -> bool:
         return step >= self._max_steps
 
     def evaluate(self, checkpoint: str, *, final: bool) -> None:
+        """Evaluates a checkpoint and runs the exporters, telling them if it is the `final` one."""
         spec, self._started_at = self._spec, time.monotonic()
         metrics = self.estimator.evaluate(
             input_fn=spec.input_fn,
@@ -72,30 +89,34 @@ class Evaluator:
         self.exports = [self._export(exporter, final) for exporter in spec.exporters]
         self.finished = final
 
-    def conclude(self, *, only_final_exporters: bool) -> None:
+    def export_as_final(self, *, only_final_exporters: bool) -> None:
         """Makes the final export of a checkpoint that was not known to be the last."""
         for index, exporter in enumerate(self._spec.exporters):
-            has_it = isinstance(exporter, LatestExporter)
-            if isinstance(exporter, FinalExporter) or not (only_final_exporters or has_it):
+            has_exported = isinstance(exporter, LatestExporter)
+            if isinstance(exporter, FinalExporter) or not (only_final_exporters or has_exported):
                 self.exports[index] = self._export(exporter, True) or self.exports[index]
         self.finished = True
 
-    def catch_up(self) -> None:
+    def make_missing_final_export(self) -> None:
         """Finishes a job that was ended between its last checkpoint and its final export."""
-        finals = [one for one in self._spec.exporters if isinstance(one, FinalExporter)]
-        owed = not (self.checkpoint or all(versions_in(self._folder(one)) for one in finals))
-        if owed and (last := choice.latest(self.estimator.model_dir, thorough=True)):
+        finals = [
+            exporter for exporter in self._spec.exporters if isinstance(exporter, FinalExporter)
+        ]
+        is_missing = not (
+            self.checkpoint or all(newest_export(self._export_dir(final)) for final in finals)
+        )
+        if is_missing and (last := choice.latest(self.estimator.model_dir, thorough=True)):
             self.evaluate(last, final=True)
 
-    def _folder(self, exporter: Any) -> str:
+    def _export_dir(self, exporter: Exporter) -> str:
         return os.path.join(self.estimator.model_dir, "export", exporter.name)
 
-    def _export(self, exporter: Any, final: bool) -> Any:
+    def _export(self, exporter: Exporter, final: bool) -> Any:
         return exporter.export(
             estimator=self.estimator,
-            export_path=self._folder(exporter),
+            export_path=self._export_dir(exporter),
             checkpoint_path=self.checkpoint,
-            eval_result=self.metrics,
+            eval_result=self.metrics or {},
             is_the_final_export=final,
         )
 
@@ -108,13 +129,14 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
         self._first_save = True
 
     def after_save(self, session: object, global_step_value: int) -> None:
+        # The first save comes before any step, so there is nothing new to evaluate.
         first, self._first_save = self._first_save, False
-        if not first and interrupts.pending() is None and self._evaluator.rested():
-            with interrupts.undeferred():  # The weights are saved, so a signal need not wait.
+        if not first and signals.pending() is None and self._evaluator.throttle_has_passed():
+            with signals.immediate():  # The weights are saved, so a signal need not wait.
                 self._evaluate(global_step_value)
 
     def end(self, session: object, global_step_value: int) -> None:
-        with interrupts.undeferred():
+        with signals.immediate():
             self._evaluate(global_step_value)
             if not self._evaluator.checkpoint:
                 raise RuntimeError(
@@ -122,7 +144,7 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
                     "Have the program's own CheckpointSaverHook save in that folder."
                 )
             if not self._evaluator.finished:
-                self._evaluator.conclude(only_final_exporters=True)
+                self._evaluator.export_as_final(only_final_exporters=True)
 
     def _evaluate(self, step: int) -> None:
         evaluator = self._evaluator
@@ -131,23 +153,30 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
             evaluator.evaluate(newest, final=evaluator.is_last(step))
 
 
-def follow(
-    evaluator: Evaluator, ending: Ending, delay_secs: float, listener: _ContinuousEvalListener
+def evaluate_continuously(
+    evaluator: Evaluator,
+    end_marker: EndMarker,
+    delay_secs: float,
+    listener: _ContinuousEvalListener,
 ) -> None:
     """Evaluates the checkpoints that another task writes, until training is over."""
-    start = time.monotonic() + delay_secs
+    start_time = time.monotonic() + delay_secs
     damaged: set[str] = set()
     directory, listed = evaluator.estimator.model_dir, None
     while not evaluator.finished:
-        over = ending.has_come()  # Asked first, since the last checkpoint precedes the end.
-        if listed != (listed := choice.candidates(directory)):
+        # The chief writes its last checkpoint before the marker. So look for the marker first: if
+        # it is there, the newest checkpoint found afterwards is the last.
+        over = end_marker.has_ended()
+        previously_listed, listed = listed, choice.candidates(directory)
+        if listed != previously_listed:
             newest = choice.latest(directory)
         if newest in damaged and over:
             newest = choice.latest(directory, thorough=True)
         final = over or evaluator.is_last(files.step_of(newest or ""))
         is_new = newest not in (None, evaluator.checkpoint, *damaged)
+        is_due = final or (time.monotonic() >= start_time and evaluator.throttle_has_passed())
         try:
-            if newest and is_new and (final or (time.monotonic() >= start and evaluator.rested())):
+            if newest and is_new and is_due:
                 if not listener.before_eval():
                     return
                 evaluator.evaluate(newest, final=final)
@@ -155,16 +184,15 @@ def follow(
                 if not listener.after_eval(result):
                     return
             elif over and evaluator.checkpoint:
-                evaluator.conclude(only_final_exporters=False)
+                evaluator.export_as_final(only_final_exporters=False)
             elif over:
                 log.warning("Training is over, and left no checkpoint in %s.", directory)
                 return
             else:
                 time.sleep(_POLL_SECS)
         except (tf.errors.OpError, ValueError):
-            if not (
-                newest and is_new and (fault := health.glance(newest) or health.verify(newest))
-            ):
+            fault = newest and is_new and (health.quick_check(newest) or health.verify(newest))
+            if not (newest and fault):
                 raise
             log.warning("Passing over %s, which was deleted or is damaged: %s.", newest, fault)
             damaged.add(newest)

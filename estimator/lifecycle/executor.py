@@ -1,24 +1,36 @@
 """`train_and_evaluate`: gives each task of a job its part."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from ..config import RunConfig, TaskType
+from .. import storage
+from ..config import RunConfig, TaskType, whole_cluster
 from ..core import EstimatorV1
+from ..core.arguments import check_model_dir
 from ..core.training import has_reached
-from ..distribute import asynchronous, placement
-from ..loop.runner import Hook
+from ..distribute import cluster
+from ..distribute.asynchronous.chief import run_chief
+from ..distribute.asynchronous.parameter_server import run_parameter_server
+from ..distribute.asynchronous.worker import run_worker
+from ..distribute.servers import start_server
+from ..loop.hooks.base import Hook
 from ..spec import check_hooks
-from .ending import Ending
-from .evaluator import EvaluatingListener, Evaluator, _ContinuousEvalListener, follow
+from .ending import EndMarker
+from .evaluator import EvaluatingListener, Evaluator, _ContinuousEvalListener, evaluate_continuously
 from .specs import EvalSpec, TrainSpec, check_type
+
+Listener: TypeAlias = tf.compat.v1.train.CheckpointSaverListener
+# The metrics of the last evaluation, and what each exporter returned for it.
+Outcome = tuple[dict[str, Any] | None, list[Any] | None]
 
 log = tf.get_logger()
 
 
-def train_and_evaluate(estimator: EstimatorV1, train_spec: TrainSpec, eval_spec: EvalSpec) -> Any:
+def train_and_evaluate(
+    estimator: EstimatorV1, train_spec: TrainSpec, eval_spec: EvalSpec
+) -> Outcome | None:
     """Trains, evaluates checkpoints as they appear, and exports, on one machine or in a cluster.
 
         metrics, exports = train_and_evaluate(
@@ -28,16 +40,36 @@ def train_and_evaluate(estimator: EstimatorV1, train_spec: TrainSpec, eval_spec:
     In a cluster, every task makes this same call, and `TF_CONFIG` decides what it does. All tasks
     end when training does; a parameter server ends by raising `SystemExit(0)`.
 
+    Args:
+        estimator: The model.
+        train_spec: The training input, hooks and `max_steps`.
+        eval_spec: The evaluation input and exporters, and how often to evaluate.
+
     Returns:
         The last evaluation's metrics and the list of what each exporter returned for it, or
         `(None, None)` if `max_steps` had been reached before and no `FinalExporter` lacks its
         export. In a cluster, None.
+
+    Raises:
+        TypeError: If an argument is of another class.
+        ValueError: If `TF_CONFIG` describes a cluster in which this Estimator cannot train.
     """
     return _TrainingExecutor(estimator, train_spec, eval_spec).run()
 
 
 class _TrainingExecutor:
-    """Runs one task. Programs build it themselves to pass the last two arguments."""
+    """Runs one task of `train_and_evaluate`. Programs create it to pass the last two arguments.
+
+    Args:
+        estimator: The model.
+        train_spec: How to train.
+        eval_spec: How to evaluate and export.
+        train_hooks: More hooks for training, after those of `train_spec`.
+        continuous_eval_listener: It is called around each evaluation of an evaluator task.
+
+    Raises:
+        TypeError: If an argument is of another class.
+    """
 
     def __init__(
         self,
@@ -58,83 +90,117 @@ class _TrainingExecutor:
 
     @property
     def estimator(self) -> EstimatorV1:
+        """The Estimator that it runs."""
         return self._estimator
 
-    def run(self) -> Any:
+    def run(self) -> Outcome | None:
+        """Runs this task's part of the job.
+
+        Returns:
+            What `train_and_evaluate` returns.
+
+        Raises:
+            ValueError: If `TF_CONFIG` gives this task a type that has no part.
+        """
         _assert_eval_spec(self._eval_spec)
         config = self._config
         if not config.cluster_spec and config.task_type != TaskType.EVALUATOR:
             return self.run_local()
-        parts = [self.run_chief, self.run_master, self.run_worker, self.run_ps, self.run_evaluator]
-        by_job = dict(zip(("chief", "master", "worker", "ps", "evaluator"), parts, strict=True))
+        by_job = {
+            TaskType.CHIEF: self.run_chief,
+            TaskType.MASTER: self.run_master,
+            TaskType.WORKER: self.run_worker,
+            TaskType.PS: self.run_ps,
+            TaskType.EVALUATOR: self.run_evaluator,
+        }
         if config.task_type not in by_job:
             raise ValueError(
                 f"`task.type` in TF_CONFIG must be one of {list(by_job)} for "
                 f"`train_and_evaluate`. Received: {config.task_type!r}"
             )
-        self._estimator._check_model_dir()
-        placement.check_cluster(config)
+        check_model_dir(self._estimator.model_dir, config)
+        cluster.check_cluster(config)
         by_job[config.task_type]()
         return None
 
-    def run_local(self) -> tuple[Any, Any]:
+    def run_local(self) -> Outcome:
+        """Trains in this process, and pauses after checkpoints to evaluate and export.
+
+        Returns:
+            The metrics of the last evaluation, and what each exporter returned for it.
+        """
         evaluator = self._evaluator()
         self._train(listeners=[EvaluatingListener(evaluator)])
-        evaluator.catch_up()
+        evaluator.make_missing_final_export()
         return evaluator.metrics, evaluator.exports
 
     def run_chief(self) -> None:
-        self._lead()
+        """Trains and saves, and tells the other tasks when training is over."""
+        self._train_as_chief()
 
     def run_master(self) -> None:
+        """Does the work of the chief, and also evaluates and exports."""
         evaluator = self._evaluator()
-        self._lead([EvaluatingListener(evaluator)])
-        evaluator.catch_up()
+        self._train_as_chief([EvaluatingListener(evaluator)])
+        evaluator.make_missing_final_export()
 
     def run_worker(self) -> None:
+        """Trains. In a cluster with no chief, worker 0 does the chief's work."""
         config = self._config
         if config.is_chief:
-            self._lead()
-        elif placement.is_synchronous(config):
+            self._train_as_chief()
+        elif cluster.is_synchronous(config):
             self._train()
         elif not self._is_trained():
-            ending = self._ending()
-            placement.start_server(config)
-            asynchronous.work(config, self._train, ending.has_come)
+            end_marker = self._end_marker()
+            start_server(config)
+            run_worker(config, self._train, end_marker.has_ended)
 
     def run_ps(self) -> None:
+        """Serves variables until training is over.
+
+        Raises:
+            SystemExit: Always, with the code 0. In 2.15 this call never returns, so the code that
+                follows it in a program is not meant for a parameter server.
+        """
         if not self._is_trained():
-            ending = self._ending()
-            placement.start_server(self._config)
-            asynchronous.serve(self._config, ending.has_come, self._is_trained)
+            end_marker = self._end_marker()
+            start_server(self._config)
+            is_trained = storage.Poller(self._estimator.model_dir, self._is_trained)
+            run_parameter_server(self._config, end_marker.has_ended, is_trained)
         log.info("Training is over, so this parameter server exits.")
         raise SystemExit(0)
 
     def run_evaluator(self) -> None:
+        """Evaluates and exports checkpoints as they appear, until training is over.
+
+        Raises:
+            ValueError: If this task's index is not 0.
+        """
         if self._config.task_id:
             raise ValueError(
                 "`task.index` in TF_CONFIG must be 0 for the evaluator, as a job has only one. "
                 f"Received: {self._config.task_id}"
             )
         delay = self._eval_spec.start_delay_secs
-        follow(self._evaluator(), self._ending(), delay, self._continuous_eval_listener)
+        evaluate_continuously(
+            self._evaluator(), self._end_marker(), delay, self._continuous_eval_listener
+        )
 
-    def _lead(self, listeners: Sequence[Any] = ()) -> None:
-        config, ending = self._config, self._ending()
+    def _train_as_chief(self, listeners: Sequence[Listener] = ()) -> None:
+        config, end_marker = self._config, self._end_marker()
         if not self._is_trained():
-            ending.withdraw()
-            if placement.is_asynchronous(config):
-                placement.start_server(config)
-                asynchronous.lead(
-                    config, lambda hooks: self._train(hooks, listeners), ending.announce
-                )
+            end_marker.remove()
+            if cluster.is_asynchronous(config):
+                start_server(config)
+                run_chief(config, lambda hooks: self._train(hooks, listeners), end_marker.write)
                 return
             if config.master and not config.train_distribute:
-                placement.start_server(config)
+                start_server(config)
             self._train(listeners=listeners)
-        ending.announce()
+        end_marker.write()
 
-    def _train(self, hooks: Sequence[Hook] = (), listeners: Sequence[Any] = ()) -> None:
+    def _train(self, hooks: Sequence[Hook] = (), listeners: Sequence[Listener] = ()) -> None:
         spec = self._train_spec
         self._estimator.train(
             input_fn=spec.input_fn,
@@ -150,21 +216,42 @@ class _TrainingExecutor:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self._estimator, self._eval_spec, self._train_spec.max_steps)
 
-    def _ending(self) -> Ending:
-        return Ending(self._config, self._estimator.model_dir, self._train_spec.max_steps)
+    def _end_marker(self) -> EndMarker:
+        return EndMarker(self._config, self._estimator.model_dir, self._train_spec.max_steps)
 
 
-def _assert_eval_spec(eval_spec: Any) -> None:
+def _assert_eval_spec(eval_spec: object) -> None:
     check_type(eval_spec, EvalSpec, "eval_spec")
 
 
 def should_run_distribute_coordinator(config: RunConfig) -> bool:
-    """Whether a strategy spans this task's cluster. Forks of `train_and_evaluate` ask it."""
-    return bool(config.train_distribute and config._jobs and TaskType.MASTER not in config._jobs)
+    """Serves programs that have their own copy of 2.15's `train_and_evaluate`, which calls this.
+
+    Args:
+        config: The Estimator's config.
+
+    Returns:
+        Whether a strategy spans this task's cluster.
+    """
+    jobs = whole_cluster(config).jobs
+    return bool(config.train_distribute and jobs and TaskType.MASTER not in jobs)
 
 
 def coordinated_train_and_evaluate(
-    estimator: EstimatorV1, train_spec: TrainSpec, eval_spec: EvalSpec, executor_cls: Any
-) -> Any:
-    """What those forks call next. The executor needs no help with strategies."""
+    estimator: EstimatorV1,
+    train_spec: TrainSpec,
+    eval_spec: EvalSpec,
+    executor_cls: type[_TrainingExecutor],
+) -> Outcome | None:
+    """What those copies call if `should_run_distribute_coordinator` is true.
+
+    Args:
+        estimator: The model.
+        train_spec: How to train.
+        eval_spec: How to evaluate and export.
+        executor_cls: The class that runs one task. It handles strategies by itself.
+
+    Returns:
+        What its `run` returns.
+    """
     return executor_cls(estimator, train_spec, eval_spec).run()

@@ -9,14 +9,14 @@ from tensorflow.compat import v1
 
 from .._tf.session import reopened, user_init_fn
 from ..checkpoints import choice
-from ..checkpoints.start import Start
+from ..checkpoints.weight_source import WeightSource
 from ..core import EstimatorV1
-from ..core.model import InputFn
-from ..core.training import check_step_count
-from ..distribute.placement import is_synchronous
+from ..core.arguments import InputFn, check_step_count
+from ..distribute.cluster import is_synchronous
 from ..loop.evaluation import EvaluationLoop
 from ..loop.events import write_evaluation
-from ..loop.runner import Hook, Placement
+from ..loop.hooks.base import Hook
+from ..loop.session import SessionTarget
 from ..spec import check_hooks
 
 
@@ -88,13 +88,13 @@ class InMemoryEvaluatorHook(Hook):
                 [*built.input_hooks, *self._hooks, *built.spec.evaluation_hooks],
                 built.spec.scaffold,
                 _FromValues(values),
-                Placement(estimator._session_config),
+                SessionTarget(estimator._session_config),
                 progress=False,
             )
             write_evaluation(estimator.eval_dir(self._name), results, None)
 
 
-class _FromValues(Start):
+class _FromValues(WeightSource):
     """Initializes the variables, with `values` fed in place of their initial ones."""
 
     def __init__(self, values: dict[tf.Tensor, Any]) -> None:

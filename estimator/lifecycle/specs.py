@@ -6,9 +6,8 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
-from ..core.model import InputFn
-from ..core.training import check_step_count
-from ..loop.runner import Hook
+from ..core.arguments import InputFn, check_step_count
+from ..loop.hooks.base import Hook
 from ..spec import check_all, check_hooks
 from .exporters import Exporter
 

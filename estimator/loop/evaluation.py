@@ -5,61 +5,80 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.session import get_or_create_eval_step
-from ..checkpoints.start import Start
-from .progress import ProgressBar, someone_watches
-from .runner import Hook, Placement, Runner
+from ..checkpoints.weight_source import WeightSource
+from ..spec import Nest
+from .hooks.base import Hook
+from .hooks.progress_bar import ProgressBarHook, is_interactive
+from .runner import Runner
+from .session import SessionTarget
 
 log = tf.get_logger()
 
-# The collection of the op that counts steps, which all the loops over one graph share.
-_COUNTING = "count_eval_step"
+# The collection that holds the op which counts steps. All the loops over one graph share that op.
+_INCREMENT_EVAL_STEP = "count_eval_step"
 
 
 class EvaluationLoop(Runner):
-    """Runs `update_op` for `steps` steps or to the end of the input, then fetches `values`."""
+    """Updates the metrics of the default graph, and then fetches their values.
+
+    Args:
+        update_op: Adds one batch to the metrics.
+        loss: The loss of that batch, for the progress bar, or None.
+        values: The metrics to fetch at the end.
+        steps: The most steps to take, or None to go to the end of the input.
+    """
 
     def __init__(
-        self, update_op: tf.Operation, loss: tf.Tensor, values: dict[str, Any], steps: int | None
+        self,
+        update_op: tf.Operation,
+        loss: tf.Tensor | None,
+        values: dict[str, Nest],
+        steps: int | None,
     ) -> None:
-        if not (counting := v1.get_collection_ref(_COUNTING)):
-            counting.append(tf.group(v1.assign_add(get_or_create_eval_step(), 1, use_locking=True)))
-        super().__init__([update_op, loss, *counting])
-        self._values = values
+        increment = v1.get_collection_ref(_INCREMENT_EVAL_STEP)
+        if not increment:
+            eval_step = get_or_create_eval_step()
+            increment.append(tf.group(v1.assign_add(eval_step, 1, use_locking=True)))
+        # The value of an op is None, which stands for a loss that is not known.
+        super().__init__([update_op, increment[0] if loss is None else loss, increment[0]])
+        self._metrics = values
         self._limit = steps
-        self._log_every = max((steps or 0) // 10, 1) if steps else None
-        self._loss = None
+        self._log_every = max((steps or 0) // 10, 1)
+        self._loss: np.floating | None = None
 
     def run(
         self,
         hooks: Sequence[Hook],
         scaffold: v1.train.Scaffold,
-        start: Start,
-        where: Placement,
+        weights: WeightSource,
+        target: SessionTarget,
         *,
         progress: bool,
     ) -> dict[str, Any]:
+        """Evaluates, and returns the values of the metrics."""
         log.info("Starting evaluation at %s", time.strftime("%Y-%m-%dT%H:%M:%S"))
-        final = v1.train.FinalOpsHook(self._values)
+        fetch_metrics = v1.train.FinalOpsHook(self._metrics)
         with contextlib.ExitStack() as cleanup:
-            if progress and someone_watches():
-                bar = ProgressBar("Evaluating", lambda: (self.runs, self._limit, self._loss))
+            if progress and is_interactive():
+                bar = ProgressBarHook("Evaluating", lambda: (self.runs, self._limit, self._loss))
                 hooks = [*hooks, cleanup.enter_context(bar)]
-            for _ in self.steps([*hooks, final], scaffold, start, where):
+            for _ in self.steps([*hooks, fetch_metrics], scaffold, weights, target):
                 pass
         log.info("Finished evaluation at %s", time.strftime("%Y-%m-%dT%H:%M:%S"))
-        return final.final_ops_values
+        return fetch_metrics.final_ops_values
 
-    def after_create_session(self, session: v1.Session, coord: tf.train.Coordinator) -> None:
-        super().after_create_session(session, coord)
-        self.runs = 0  # A new session has new metric variables.
+    def prepare(self, session: v1.Session) -> None:
+        super().prepare(session)
+        self.runs = 0  # A new session has new metric variables, so the evaluation starts again.
 
-    def observe(self, values: list[Any]) -> None:
+    def record(self, values: list[Any]) -> None:
         self._loss = values[1]
-        if self._limit and self._log_every:
+        if self._limit:
             self.stopped = self.runs >= self._limit
             if self.stopped or self.runs % self._log_every == 0:
                 log.info("Evaluation [%d/%d]", self.runs, self._limit)

@@ -1,6 +1,7 @@
 """Writes event files, and reads evaluations back from them."""
 
 import contextlib
+import functools
 import os
 from typing import Any
 
@@ -9,18 +10,22 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.compat import v1
 
+from .. import storage
 from .._tf.session import forget_summary_writer
-from ..checkpoints.files import names_in
 
 log = tf.get_logger()
 
 
 def summary_writer(directory: str) -> v1.summary.FileWriter:
     """The writer that all hooks share for a folder; a new one if its file has been deleted."""
-    v1.summary.FileWriterCache.get(directory).flush()  # A thread creates the file.
-    if not any("tfevents" in name for name in names_in(directory)):
+
+    def cached_writer() -> v1.summary.FileWriter:
+        return storage.retry(lambda: v1.summary.FileWriterCache.get(directory), directory)
+
+    cached_writer().flush()  # This waits until the writer's thread has created the file.
+    if not any("tfevents" in name for name in storage.list_names(directory)):
         forget_summary_writer(directory)
-    return v1.summary.FileWriterCache.get(directory)
+    return cached_writer()
 
 
 def write_evaluation(directory: str, results: dict[str, Any], checkpoint: str | None) -> None:
@@ -43,12 +48,10 @@ def write_evaluation(directory: str, results: dict[str, Any], checkpoint: str | 
 def read_evaluations(directory: str) -> list[dict[str, float]]:
     """The scalars and the global step of each evaluation summarized in a folder, oldest first."""
     events = []
-    for name in names_in(directory):
+    for name in storage.list_names(directory):
         if "tfevents" in name:
-            # The file may end in a record that is still being written, or was cut off by a kill.
-            with contextlib.suppress(tf.errors.DataLossError):
-                for event in v1.train.summary_iterator(os.path.join(directory, name)):
-                    events.append(event)
+            path = os.path.join(directory, name)
+            events += storage.retry(functools.partial(_read_events, path), path)
     results = []
     for event in sorted(events, key=lambda event: event.wall_time):
         values = event.summary.value
@@ -57,7 +60,16 @@ def read_evaluations(directory: str) -> list[dict[str, float]]:
     return results
 
 
-def _summary_values(key: str, value: Any) -> list[Any]:
+def _read_events(path: str) -> list[v1.Event]:
+    events = []
+    # The file may end in a record that is still being written, or was cut off by a kill.
+    with contextlib.suppress(tf.errors.DataLossError):
+        for event in v1.train.summary_iterator(path):
+            events.append(event)
+    return events
+
+
+def _summary_values(key: str, value: object) -> list[v1.Summary.Value]:
     if isinstance(value, (float, int, np.floating, np.integer)):
         return [v1.Summary.Value(tag=key, simple_value=float(value))]
     if isinstance(value, np.ndarray):

@@ -6,115 +6,56 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.speed import config_of, functions_of, prepare_call
 from ..graphs import op_types
+from ..spec import Nest
 
-Call = Callable[..., list[Any]]
+PreparedCall = Callable[..., list[Any]]
 
-_MOST_PREPARED = 64
+# Hooks that fetch something new at every step would otherwise fill the memory with calls.
+_MAX_PREPARED_CALLS = 64
 
-# Ops that block, that count on the pool's threads, or whose Python would see the caller's graph.
-_NEEDS_POOL = re.compile(
+# Ops that block, that rely on the pool's threads, or whose Python would see the caller's graph.
+_NEEDS_THREAD_POOL = re.compile(
     "PyFunc|Queue|Stage|Barrier|Accumulator|Mutex|Collective|BatchFunction|Parallel.*Dataset"
     "|MapAndBatch|ParseExampleDataset"
 )
-_STEPS_A_LAP, _LAPS = 10, 14
+_STEPS_PER_SAMPLE = 10
+_SAMPLES_PER_TRIAL = 14
 _SHORT_STEP_SECS = 0.003
 
 
-def can_run_inline(session: v1.Session) -> bool:
-    """Whether the calling thread may run a step's ops by itself."""
-    config = config_of(session)
-    pools = config.inter_op_parallelism_threads or config.session_inter_op_thread_pool
-    if pools or config.operation_timeout_in_ms or config.device_count.get("CPU", 1) > 1:
-        return False
-    return not any(map(_NEEDS_POOL.search, op_types(session.graph)))
-
-
-class Race:
-    """A prepared call that finds out whether it is faster on the pool or on the calling thread.
-
-    Handing a small op to another thread costs more than running it, but a wide graph gains by it.
-    So short steps take laps each way for a while, and then all go the faster way.
-
-    Args:
-        session: Where it runs.
-        *what: The fetches, ops and feeds, as `prepare_call` takes them.
-        steps: Gives the number of steps that a call took, from its results and its feeds.
-
-    Attributes:
-        run: Makes the call. It changes, so look it up each time.
-    """
-
-    def __init__(
-        self, session: v1.Session, *what: Sequence[str], steps: Callable[..., int] = lambda *_: 1
-    ) -> None:
-        self.run: Call = self._timed
-        self._session, self._what, self._steps = session, what, steps
-        self._ways: list[Call] = []
-        self._laps: list[float] = []
-        self._seconds, self._taken = 0.0, 0
-
-    def _timed(self, *feeds: Any) -> list[Any]:
-        self._ways = self._ways or [prepare_call(self._session, *self._what)]
-        began = time.perf_counter()
-        values = self._ways[len(self._laps) % len(self._ways)](*feeds)
-        self._seconds += time.perf_counter() - began
-        self._taken += self._steps(values, *feeds)
-        if self._taken >= _STEPS_A_LAP:
-            self._laps.append(self._seconds / self._taken)
-            self._seconds, self._taken = 0.0, 0
-            if len(self._laps) == _LAPS:
-                self._judge()
-        return values
-
-    def _judge(self) -> None:
-        laps, self._laps = self._laps, []
-        if len(self._ways) == 2:
-            pooled, inline = min(laps[::2]), min(laps[1::2])  # Other work only ever adds time.
-            self.run = self._ways[1 if inline < pooled else 0]
-        elif min(laps) < _SHORT_STEP_SECS and can_run_inline(self._session) and self._can_twin():
-            self._ways.append(prepare_call(self._session, *self._what, inline=True))
-        else:
-            self.run = self._ways[0]
-
-    def _can_twin(self) -> bool:
-        """Two calls share a graph's random ops, but each starts those in a function afresh."""
-        functions = functions_of(self._session.graph)
-        called = (f for name, f in functions.items() if "Dataset" not in name)
-        return not any("seed2" in node.attr for function in called for node in function.node_def)
-
-
 class Fetcher:
-    """Runs nests of fetches in one session, preparing a call for each distinct set of them."""
+    """Runs fetches in one session, and prepares a call for each distinct list of them."""
 
     def __init__(self, session: v1.Session) -> None:
         self.session = session
-        # The fetches are kept beside their call, so that their ids stay theirs.
-        self._calls: dict[tuple[int | str, ...], tuple[Call, list[Any]]] = {}
+        # The fetches are stored beside their call, so that no other object can get their ids.
+        self._calls: dict[tuple[int | str, ...], tuple[PreparedCall, list[Nest]]] = {}
 
-    def flat(self, fetches: list[Any]) -> Call:
+    def prepared(self, fetches: list[Nest]) -> PreparedCall:
         """Returns a function that lists the values of `fetches`."""
         key = tuple([fetch if isinstance(fetch, str) else id(fetch) for fetch in fetches])
         if key not in self._calls:
             unprepared = functools.partial(self.session.run, fetches)
-            if len(self._calls) >= _MOST_PREPARED:
+            if len(self._calls) >= _MAX_PREPARED_CALLS:
                 return unprepared
             self._calls[key] = (self._prepare(fetches) or unprepared, fetches)
         return self._calls[key][0]
 
-    def run(self, fetches: Any) -> Any:
+    def run(self, fetches: Nest) -> Nest:
         """The same as `session.run(fetches)`."""
         try:
             leaves = tf.nest.flatten(fetches)
-        except (TypeError, ValueError):  # A dict whose keys cannot be sorted, such as tensors.
+        except (TypeError, ValueError):  # It holds a dict whose keys cannot be sorted.
             return self.session.run(fetches)
-        return tf.nest.pack_sequence_as(fetches, self.flat(leaves)())
+        return tf.nest.pack_sequence_as(fetches, self.prepared(leaves)())
 
-    def _prepare(self, fetches: Sequence[Any]) -> Call | None:
+    def _prepare(self, fetches: Sequence[Nest]) -> PreparedCall | None:
         """Returns None for what needs `Session.run`: remote sessions, and composite tensors."""
         graph = self.session.graph
         plain = (tf.Tensor, tf.Operation, tf.Variable, str)
@@ -125,12 +66,95 @@ class Fetcher:
             return None
         tensors = list(dict.fromkeys(e.name for e in elements if isinstance(e, tf.Tensor)))
         ops = list(dict.fromkeys(e.name for e in elements if isinstance(e, tf.Operation)))
-        race = Race(self.session, tensors, ops)
-        place = {name: index for index, name in enumerate(tensors)}
-        places = [place.get(element.name) for element in elements]
+        tuner = ExecutorTuner(self.session, tensors, ops)
+        index_of = {name: index for index, name in enumerate(tensors)}
+        indices = [index_of.get(element.name) for element in elements]
 
         def fetch() -> list[Any]:
-            values = race.run()
-            return [None if index is None else values[index] for index in places]
+            values = tuner.run()
+            return [None if index is None else values[index] for index in indices]
 
         return fetch
+
+
+class ExecutorTuner:
+    """A prepared call that finds out whether it is faster on the thread pool or inline.
+
+    Handing a small op to another thread costs more than running it, but a wide graph gains by it.
+    A first trial times the call on the pool. If its steps are short, a second trial alternates
+    between the pool and the calling thread, and the faster of the two is used from then on.
+
+    Args:
+        session: Where the call runs.
+        tensors: The names of the tensors to fetch.
+        ops: The names of the ops to run.
+        feeds: The names of the tensors to feed.
+        count_steps: Gives the number of steps that a call took, from its results and its feeds.
+
+    Attributes:
+        run: Makes the call. It is replaced when tuning ends, so look it up each time.
+    """
+
+    def __init__(
+        self,
+        session: v1.Session,
+        tensors: Sequence[str],
+        ops: Sequence[str],
+        feeds: Sequence[str] = (),
+        count_steps: Callable[..., int] = lambda *_: 1,
+    ) -> None:
+        self.run: PreparedCall = self._run_and_time
+        self._session = session
+        self._prepare = functools.partial(prepare_call, session, tensors, ops, feeds)
+        self._count_steps = count_steps
+        self._candidates: list[PreparedCall] = []  # The pooled call, and later the inline one.
+        self._secs_per_step: list[float] = []
+        self._sample_secs, self._sample_steps = 0.0, 0
+
+    def _run_and_time(self, *feeds: np.ndarray) -> list[Any]:
+        self._candidates = self._candidates or [self._prepare()]
+        call = self._candidates[len(self._secs_per_step) % len(self._candidates)]
+        began = time.perf_counter()
+        values = call(*feeds)
+        self._sample_secs += time.perf_counter() - began
+        self._sample_steps += self._count_steps(values, *feeds)
+        if self._sample_steps >= _STEPS_PER_SAMPLE:
+            self._secs_per_step.append(self._sample_secs / self._sample_steps)
+            self._sample_secs, self._sample_steps = 0.0, 0
+            if len(self._secs_per_step) == _SAMPLES_PER_TRIAL:
+                self._end_trial()
+        return values
+
+    def _end_trial(self) -> None:
+        # Other work on the machine only ever adds time, so the fastest sample is the best measure.
+        samples, self._secs_per_step = self._secs_per_step, []
+        if len(self._candidates) == 2:
+            pooled, inline = min(samples[::2]), min(samples[1::2])
+            self.run = self._candidates[1 if inline < pooled else 0]
+        elif (
+            min(samples) < _SHORT_STEP_SECS
+            and can_run_inline(self._session)
+            and not _has_random_function(self._session.graph)
+        ):
+            self._candidates.append(self._prepare(inline=True))
+        else:
+            self.run = self._candidates[0]
+
+
+def can_run_inline(session: v1.Session) -> bool:
+    """Whether the calling thread may run a step's ops by itself, without the thread pool."""
+    config = config_of(session)
+    pools = config.inter_op_parallelism_threads or config.session_inter_op_thread_pool
+    if pools or config.operation_timeout_in_ms or config.device_count.get("CPU", 1) > 1:
+        return False
+    return not any(map(_NEEDS_THREAD_POOL.search, op_types(session.graph)))
+
+
+def _has_random_function(graph: tf.Graph) -> bool:
+    """Whether the model calls a function that draws random numbers.
+
+    A second prepared call would restart such a function from its seed, and so change the results.
+    Random ops outside of functions are shared by all calls.
+    """
+    functions = (body for name, body in functions_of(graph).items() if "Dataset" not in name)
+    return any("seed2" in node.attr for function in functions for node in function.node_def)

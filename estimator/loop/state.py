@@ -1,12 +1,13 @@
 """Where a training run stands. The built-in hooks read it instead of fetching for themselves."""
 
 import dataclasses
-from typing import Any
+
+import numpy as np
 
 
 @dataclasses.dataclass
 class TrainingState:
-    """Updated after each step, before any hook is called.
+    """The loop updates this after each step, before it calls any hook.
 
     Attributes:
         step: The global step.
@@ -20,10 +21,15 @@ class TrainingState:
     step: int = 0
     previous_step: int = 0
     last_step: int | None = None
-    loss: Any = None
+    loss: np.floating | None = None
     runs: int = 0
     idle_runs: int = 0
 
     @property
-    def diverged(self) -> bool:
+    def loss_is_nan(self) -> bool:
+        # This is read at every step, and is faster than `np.isnan`.
         return bool(self.loss != self.loss)
+
+    def is_last(self, step: int) -> bool:
+        """Whether `step` is at or past the step limit."""
+        return self.last_step is not None and step >= self.last_step

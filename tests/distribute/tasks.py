@@ -266,9 +266,9 @@ def chief_stops():
 
 def stuck_worker():
     """The chief stops early, while a worker that is alive never ends its first step."""
-    from estimator.distribute import asynchronous  # Not at the top, which 2.15 also runs.
+    from estimator.distribute.asynchronous import chief  # Not at the top, which 2.15 also runs.
 
-    asynchronous._LAST_STEP_TIMEOUTS = 1
+    chief._LAST_STEP_TIMEOUTS = 1
     model = models.make("model", heartbeat_timeout_secs=2, experimental_max_worker_delay_secs=0)
     early = tf.estimator.experimental.make_early_stopping_hook(model, lambda: not wait_for("stuck"))
     stick = models.AtRun(1, lambda context: (Path("stuck").touch(), time.sleep(3600)))

@@ -1,0 +1,1 @@
+"""The built-in hooks, one in each file. `order.py` lists them in the order in which they run."""
