@@ -35,6 +35,7 @@ lint: venv
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 api: venv
 	$(VENV)/bin/python tools/generate_api.py

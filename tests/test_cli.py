@@ -80,7 +80,7 @@ def exit_code(*args):
 @pytest.mark.parametrize(
     ("args", "complaint"),
     [
-        ([], "Expected one of run, launch, inspect"),
+        ([], "Expected one of run, check, launch, inspect, diff, predict"),
         (["train"], "received 'train'"),
         (["run"], "Expected a script"),
         (["run", "absent.py"], "'absent.py' does not exist"),
