@@ -1,6 +1,7 @@
 """Private names behind loading an export, and reading the files around a model."""
 
 import inspect
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.core.protobuf import meta_graph_pb2, trackable_object_graph_pb2
@@ -14,7 +15,7 @@ tensor_from_info = inspect.unwrap(utils_impl.get_tensor_from_tensor_info)
 read_records = inspect.unwrap(tf_record.tf_record_iterator)
 
 # How a signature describes a tensor. A ragged one has an encoded `TypeSpec`.
-TensorInfo = meta_graph_pb2.TensorInfo
+TensorInfo: TypeAlias = meta_graph_pb2.TensorInfo
 
 
 def composite_spec(info: TensorInfo) -> tf.TypeSpec:

@@ -3,19 +3,18 @@
 import dataclasses
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.serving import SavedModelLoader, tensor_from_info
-from .._tf.speed import prepare_call
 from ..paths import PathLike, as_text, readable_dir
 from .finding import find_export, graph_file, newest_version
-from .predictor import _fit
+from .predictor import feed_values, prepared_run
 
-AnyTensor = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
+AnyTensor: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
 
 def load_predictor(
@@ -71,7 +70,7 @@ class _Version:
     """One export in a session. A call uses one of these from start to end."""
 
     folder: str
-    written_at: int
+    written_at: int | None
     signature: str
     session: v1.Session
     feeds: dict[str, AnyTensor]
@@ -139,11 +138,7 @@ class ExportPredictor:
             ValueError: If the names, types or shapes are not those of the signature.
         """
         version = self._open()
-        if not isinstance(inputs, Mapping) and len(version.feeds) == 1:
-            inputs = dict.fromkeys(version.feeds, inputs)
-        if not isinstance(inputs, Mapping) or inputs.keys() != version.feeds.keys():
-            raise ValueError(f"The predictor takes a dict with the keys {list(version.feeds)}.")
-        values = version.run(*[_fit(k, inputs[k], like) for k, like in version.feeds.items()])
+        values = version.run(*feed_values(inputs, version.feeds))
         return dict(zip(version.fetches, values, strict=True))
 
     def refresh(self, export_dir: PathLike | None = None) -> bool:
@@ -156,6 +151,9 @@ class ExportPredictor:
 
         Returns:
             Whether another export is now in use.
+
+        Raises:
+            ValueError, OSError, tf.errors.OpError: As `load_predictor` does.
         """
         with self._changing:
             current = self._open()
@@ -187,7 +185,7 @@ class ExportPredictor:
         return version
 
 
-def _written_at(folder: str) -> Any:
+def _written_at(folder: str) -> int | None:
     """When an export was written, which tells it from an earlier one of the same name."""
     path = graph_file(folder)
     return tf.io.gfile.stat(path).mtime_nsec if path else None
@@ -215,12 +213,7 @@ def _load(folder: str, request: _Request, graph: tf.Graph | None = None) -> _Ver
         fetches = {k: tensor_from_info(signature.outputs[k]) for k in outputs}
         # A prepared call cannot fetch what it feeds, and a model may echo an input.
         copies = [tf.identity(tensor) for tensor in fetches.values()]
-    if all(isinstance(tensor, tf.Tensor) for tensor in (*feeds.values(), *copies)):
-        run = prepare_call(
-            session, [t.name for t in copies], feeds=[t.name for t in feeds.values()]
-        )
-    else:
-        run = session.make_callable(copies, list(feeds.values()))
+    run = prepared_run(session, list(feeds.values()), copies)
     return _Version(folder, written_at, key, session, feeds, fetches, run)
 
 

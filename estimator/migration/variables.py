@@ -119,8 +119,8 @@ def find_checkpoint(path: str) -> str:
         if prefix := choice.latest(path):
             return prefix
         export = path if graph_file(path) else newest_version(path)
-        if export and files.exists(prefix := os.path.join(export, "variables", "variables")):
-            return prefix
+        if export and files.exists(weights := os.path.join(export, "variables", "variables")):
+            return weights
         # Published weights often come with no `checkpoint` file.
         indexes = [n for n in sorted(storage.list_names(path)) if n.endswith(".index")]
         found = [os.path.join(path, name.removesuffix(".index")) for name in indexes]

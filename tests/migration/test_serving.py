@@ -153,7 +153,7 @@ def test_files_as_people_save_them(predict, command, content):
     [
         (CLEAN + "\nc,cheap,1,Rome", "line 5: in 'price', 'cheap' is not a number"),
         (CLEAN + "c,1,1.5,Rome", "line 4: in 'count', '1.5' is not a whole number"),
-        (CLEAN + "c,1e99,1,Rome", "too large for float32"),
+        (CLEAN + "c,1e99,1,Rome", "outside the range of float32"),
         (CLEAN + "c,,1,Rome", "line 4: 'price' has no value"),
         (CLEAN + "c,1,5,1,Rome", "line 4: the header has 4 columns, but this row has 5"),
         (CLEAN + 'c,1,1,"Rome\nd,1,1,Lima', "line 4: a quotation mark"),

@@ -1,10 +1,13 @@
 """The health of one model directory: its checkpoints, last evaluations and exports."""
 
 import os
+import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ... import storage
+from ..._tf.deprecation import silence
 from ..._tf.export import parse_saved_model
 from ...checkpoints import choice, files, health
 from ...export.finding import graph_file
@@ -112,8 +115,9 @@ def show(found: dict[str, Any]) -> None:
             *map(status, found["checkpoints"]),
         ],
         "Latest evaluations": [
-            f"{name}  " + ", ".join(f"{key} = {short(value)}" for key, value in results.items())
+            line
             for name, results in found["evaluations"].items()
+            for line in _evaluation_lines(name, results)
         ],
         "Exports": list(map(status, found["exports"])),
     }
@@ -123,13 +127,26 @@ def show(found: dict[str, Any]) -> None:
             print(f"{title}:", *(f"  {row}" for row in rows or ["none"]), sep="\n")
 
 
+def _evaluation_lines(name: str, results: dict[str, float]) -> list[str]:
+    """One line or, on a terminal, as many as it takes to keep each metric whole."""
+    first, *others = (f"{key} = {short(value)}" for key, value in results.items())
+    lines = [f"{name}  {first}"]
+    for item in others:
+        lines[-1] += ","
+        if sys.stdout.isatty() and len(lines[-1] + item) + 4 > shutil.get_terminal_size().columns:
+            lines.append(" " * (len(name) + 1))
+        lines[-1] += f" {item}"
+    return lines
+
+
 def _place(path: str) -> str:
     return os.path.realpath(path) if is_local(path) else path
 
 
 def _evaluations(folder: str, prefix: str | None) -> Sequence[dict[str, float]]:
     """The evaluations in a folder, or those of one checkpoint."""
-    results = read_evaluations(folder)
+    with silence():
+        results = read_evaluations(folder)
     return [r for r in results if r["global_step"] == files.step_of(prefix)] if prefix else results
 
 

@@ -117,7 +117,7 @@ class Runs:
         self._goals = {name: _goal_by_name(name) for name in names}
         self._chosen_by_user = bool(wanted)
         self._metrics = history.select(names, wanted)
-        self._sorted_by = None
+        self._sorted_by: str | None = None
         if sort == "step":
             self._runs.sort(key=lambda run: run.step or 0, reverse=goal != "min")
         elif sort:
@@ -152,7 +152,7 @@ class Runs:
         shown = self._shown()
         cells = [(name, key) for name in shown for key in self._keys(name)[:2]]
         titles = [f"{name.removeprefix('eval:')}\n{key}" for name, key in cells]
-        rows = [
+        rows: list[list[str | Text]] = [
             [
                 run.name,
                 short(run.step),

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import decimal
+import functools
 import json
 import math
 import re
@@ -34,7 +35,7 @@ class Row(NamedTuple):
     kept: dict[str, Any]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Field:
     """One feature or input of a model.
 
@@ -50,7 +51,7 @@ class Field:
     shape: tuple[int | None, ...] | None
     required: bool
 
-    @property
+    @functools.cached_property
     def size(self) -> int | None:
         """How many values it has in one row, if that is fixed."""
         if self.shape is None or None in self.shape:
@@ -151,17 +152,21 @@ def _number(item: Any, dtype: np.dtype, numbers: Numbers) -> int | float:
     elif not isinstance(item, int | float):
         raise ValueError("is not a number")
     exact = decimal.Decimal(item)
-    if dtype.kind not in "iub":
-        if (
-            dtype.kind == "f"
-            and exact.is_finite()
-            and abs(float(exact)) > float(np.finfo(dtype).max)
-        ):
-            raise ValueError(f"is too large for {dtype.name}")
-        return float(exact)
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if not exact.is_finite() or exact != exact.to_integral_value():
+    is_whole = exact.is_finite() and exact == exact.to_integral_value()
+    if dtype.kind in "iub" and not is_whole:
         raise ValueError(f"is not a whole number, and the model takes {dtype.name}")
-    if not low <= exact <= high:
+    low, high = _range(dtype)
+    if exact.is_finite() and not low <= exact <= high:
         raise ValueError(f"is outside the range of {dtype.name}")
-    return int(exact)
+    return int(exact) if dtype.kind in "iub" else float(exact)
+
+
+@functools.cache
+def _range(dtype: np.dtype) -> tuple[decimal.Decimal, decimal.Decimal]:
+    if dtype.kind in "iu":
+        return decimal.Decimal(np.iinfo(dtype).min), decimal.Decimal(np.iinfo(dtype).max)
+    if dtype.kind == "b":
+        return decimal.Decimal(0), decimal.Decimal(1)
+    # NumPy has no limits for bfloat16, whose range is that of float32.
+    largest = decimal.Decimal(float(np.finfo(dtype if dtype.kind == "f" else np.float32).max))
+    return -largest, largest
