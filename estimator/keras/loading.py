@@ -1,5 +1,7 @@
 """Finds which Keras a model, or a saved model, belongs to."""
 
+from __future__ import annotations
+
 import importlib
 import importlib.util
 import json
@@ -7,28 +9,32 @@ import os
 import sys
 import tempfile
 import zipfile
-from typing import Any
+from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
 from ..paths import is_local
 from .keras2 import Keras2Source
 from .keras3 import Keras3Source
-from .source import Source
+from .source import SourceModel
+
+if TYPE_CHECKING:
+    import keras
 
 
-def as_source(model: Any, custom_objects: dict[str, Any]) -> Source:
-    for package, kind in (("tf_keras", Keras2Source), ("keras", Keras3Source)):
-        keras = sys.modules.get(package)
-        if keras and isinstance(model, keras.Model):
-            return kind(keras, model, custom_objects)
+def as_source(model: keras.Model, custom_objects: dict[str, object]) -> SourceModel:
+    """Wraps a model in the class for its Keras, without importing the other Keras."""
+    for name, source_class in (("tf_keras", Keras2Source), ("keras", Keras3Source)):
+        package = sys.modules.get(name)
+        if package and isinstance(model, package.Model):
+            return source_class(package, model, custom_objects)
     raise TypeError(
         f"`keras_model` must be a Keras model. Received: {model!r}. For a saved model, "
         "use `keras_model_path`."
     )
 
 
-def load_model(path: str, custom_objects: dict[str, Any] | None) -> Any:
+def load_model(path: str, custom_objects: dict[str, object] | None) -> keras.Model:
     """Loads a model with the Keras that saved it, where that is installed."""
     if not tf.io.gfile.exists(path):
         raise OSError(f"`keras_model_path` must name a saved Keras model. There is none at {path}.")
@@ -46,7 +52,7 @@ def load_model(path: str, custom_objects: dict[str, Any] | None) -> Any:
 
 
 def _keras_version(path: str) -> str:
-    """What a `.keras` or HDF5 file says. Keras itself reports a file that is neither."""
+    """The version that saved a `.keras` or HDF5 file, or "" for a file that is neither."""
     if zipfile.is_zipfile(path):
         metadata = zipfile.Path(path, "metadata.json")
         return json.loads(metadata.read_text())["keras_version"] if metadata.exists() else ""

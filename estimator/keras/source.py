@@ -1,17 +1,34 @@
 """What `model_to_estimator` needs of a Keras model, whichever Keras it belongs to."""
 
+from __future__ import annotations
+
 import abc
 import dataclasses
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tensorflow as tf
 
 from .._tf import keras_models as private
 
+if TYPE_CHECKING:
+    import keras
+
+    from ..keras_state.metrics import MetricPair
+
+# A tensor, or lists, tuples and dicts of tensors at any depth.
+TensorNest: TypeAlias = Any
+
 
 @dataclasses.dataclass(frozen=True)
 class Port:
-    """An input or output of a model. Its first name is the usual one."""
+    """One input or output of a model.
+
+    Attributes:
+        names: The keys that may stand for it in a dict of features or labels, the usual one first.
+        dtype: The type that an input declares.
+        shape: The shape that an input declares, with the batch dimension.
+    """
 
     names: tuple[str, ...]
     dtype: tf.DType | None = None
@@ -19,22 +36,39 @@ class Port:
 
 
 @dataclasses.dataclass
-class Copy:
-    """The model, made again in the default graph and called there."""
+class ModelCopy:
+    """A copy of the user's model that has been called in the default graph.
 
-    model: Any
-    inputs: Any
-    outputs: Any
-    ports: list[Port]  # One for each tensor in `outputs`.
+    Attributes:
+        model: The copy.
+        inputs: What it was called with.
+        outputs: What it returned.
+        output_ports: One for each tensor in `outputs`.
+        training: Whether it was called for training.
+    """
+
+    model: keras.Model
+    inputs: TensorNest
+    outputs: TensorNest
+    output_ports: list[Port]
     training: bool
 
 
-class Source(abc.ABC):
-    """The user's model, of which each graph gets a copy."""
+class SourceModel(abc.ABC):
+    """The user's model, of which each graph gets a copy. There is a subclass for each Keras.
 
-    inputs: list[Port] | None  # None if the model takes whatever it is given.
+    Attributes:
+        keras: The package that the model belongs to.
+        model: The user's model.
+        custom_objects: The classes and functions that its config may name.
+        inputs: Its inputs, or None if it takes the features as they are.
+    """
 
-    def __init__(self, keras: Any, model: Any, custom_objects: dict[str, Any]) -> None:
+    inputs: list[Port] | None
+
+    def __init__(
+        self, package: ModuleType, model: keras.Model, custom_objects: dict[str, object]
+    ) -> None:
         if getattr(model, "optimizer", None) is None:
             raise ValueError(
                 f"The Keras model {model.name!r} has no optimizer. Call its compile(...) first."
@@ -46,20 +80,47 @@ class Source(abc.ABC):
                     f"The layer {layer.name!r} has a vocabulary that is not in its config, so a "
                     "copy would lack it. Create the layer with vocabulary=adapted.get_vocabulary()."
                 )
-        if type(model).train_step is not keras.Model.train_step:
+        if type(model).train_step is not package.Model.train_step:
             tf.get_logger().warning(
                 "An Estimator minimizes the compiled loss. It does not call %s.train_step.",
                 type(model).__name__,
             )
-        self.keras = keras
+        self.keras = package
         self.model = model
         weights = model.weights if model.built else []
         self._exemptions = private.decay_exemptions(model.optimizer, weights)
-        own = {type(layer) for layer in layers if not hasattr(keras.layers, type(layer).__name__)}
-        self.custom_objects = {kind.__name__: kind for kind in own} | custom_objects
+        classes = {type(layer).__name__: type(layer) for layer in layers}
+        own = {name: kind for name, kind in classes.items() if not hasattr(package.layers, name)}
+        self.custom_objects: dict[str, object] = {**own, **custom_objects}
 
-    def copy_subclass(self, model: Any) -> Any:
-        """A model that has only its constructor to go by."""
+    @property
+    def averages_weights(self) -> bool:
+        """Whether the optimizer keeps averages of the weights, for the other modes to use."""
+        return False
+
+    @abc.abstractmethod
+    def unconnected_copy(self) -> keras.Model:
+        """Returns a copy with all its variables, without calling it on any input."""
+
+    @abc.abstractmethod
+    def copy(self, inputs: TensorNest, training: bool) -> ModelCopy:
+        """Makes a copy and calls it, on a tensor for each of `self.inputs` or on the features."""
+
+    @abc.abstractmethod
+    def loss_and_metrics(
+        self,
+        copy: ModelCopy,
+        labels: list[tf.Tensor] | None,
+        sample_weights: list[tf.Tensor | None] | None,
+    ) -> tuple[tf.Tensor, dict[str, MetricPair]]:
+        """Compiles the copy. The lists have an entry for each output. Training has no metrics."""
+
+    @abc.abstractmethod
+    def minimize(self, copy: ModelCopy, loss: tf.Tensor) -> tf.Operation | tf.Tensor:
+        """Returns an op that trains for one step and advances the global step."""
+
+    def _copy_subclassed_model(self, model: keras.Model) -> keras.Model:
+        """Calls the model's constructor again, since its layers cannot be cloned one by one."""
         try:
             return type(model).from_config(model.get_config())
         except (NotImplementedError, TypeError) as error:
@@ -69,31 +130,15 @@ class Source(abc.ABC):
                 "its constructor."
             ) from error
 
-    def freeze_alike(self, model: Any, copy: Any) -> None:
-        """A subclassed model's config does not say which of its layers were frozen later."""
+    def _copy_trainable_flags(self, model: keras.Model, copy: keras.Model) -> None:
+        """Freezes the same layers in `copy`. A subclassed model's config does not list them."""
         for layer, twin in zip(private.all_layers(model), private.all_layers(copy), strict=False):
             if type(layer) is type(twin) and layer.trainable != twin.trainable:
                 twin.trainable = layer.trainable
 
-    def exempt_alike(self, optimizer: Any, copy: Any) -> None:
-        """An optimizer's config does not say which weights were excluded from its decay."""
-        places, names = self._exemptions
-        if places or names:
-            inner = getattr(optimizer, "inner_optimizer", optimizer)
-            inner.exclude_from_weight_decay([copy.weights[i] for i in places], names)
-
-    @abc.abstractmethod
-    def unconnected_copy(self) -> Any:
-        """A copy with all its variables, made without any input."""
-
-    @abc.abstractmethod
-    def copy(self, inputs: Any, training: bool) -> Copy:
-        """`inputs` holds a tensor for each of `self.inputs`, or else is the features."""
-
-    @abc.abstractmethod
-    def measure(self, copy: Copy, labels: list | None, weights: list | None) -> tuple[Any, dict]:
-        """The loss, and `eval_metric_ops` unless training. The lists follow the outputs."""
-
-    @abc.abstractmethod
-    def minimize(self, copy: Copy, loss: tf.Tensor) -> Any:
-        """An op that trains for one step and advances the global step."""
+    def _copy_decay_exemptions(self, copy: keras.Model) -> None:
+        """Excludes the same weights from decay. An optimizer's config does not list them."""
+        positions, patterns = self._exemptions
+        if positions or patterns:
+            inner = getattr(copy.optimizer, "inner_optimizer", copy.optimizer)
+            inner.exclude_from_weight_decay([copy.weights[index] for index in positions], patterns)

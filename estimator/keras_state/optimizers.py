@@ -1,90 +1,121 @@
-"""Makes Keras 3's optimizers, and Keras 2's non-legacy ones, return an op that trains."""
+"""The handlers for the optimizers of Keras 3, and for the non-legacy optimizers of Keras 2.
+
+Both kinds make the ops of a step and drop them. The handlers collect those ops, put them in order
+and return a tensor that runs them.
+"""
+
+from __future__ import annotations
 
 import contextlib
-import dataclasses
-import itertools
-from collections.abc import Callable, Iterable
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tensorflow as tf
 
 from .._tf import keras as private
-from .losses import replica_share
-from .ordering import ProgramOrder, across_replicas, ancestors, new_ops, writes_among
-from .patching import Build, intercept
+from .build import GraphBuild, OptimizerStep, with_thread_state
+from .ordering import ProgramOrder, across_replicas, new_ops, writes_among
+from .variables import depends_on_run_time_values
 
 if TYPE_CHECKING:
-    from ..spec import EstimatorSpec
+    import keras
+    import tf_keras
+
+    Optimizer: TypeAlias = keras.Optimizer | tf_keras.optimizers.Optimizer
+    Variable: TypeAlias = keras.Variable | tf.Variable
+
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices | None
+LearningRate: TypeAlias = float | tf.Tensor | Callable[..., tf.Tensor]
+
+# Steps, in both versions of Keras
 
 
-@dataclasses.dataclass
-class Step:
-    """One application of gradients, on all replicas."""
-
-    done: tf.Operation
-    first_write: dict[tf.Operation, tf.Operation]  # By the variable's handle.
-    returned: bool  # Whether the caller got an op with which to run it.
-
-
-def patch_keras_3(keras: SimpleNamespace) -> None:
-    intercept(keras.Optimizer, "__init__", _init)
-    intercept(keras.Optimizer, "learning_rate", _set_learning_rate)
-    intercept(keras.Optimizer, "get_config", _read_eagerly)
-    intercept(keras.Optimizer, "apply_gradients", _apply_gradients)
-    for owner in (keras.Optimizer, keras.public.optimizers.LossScaleOptimizer):
-        intercept(owner, "apply", _apply)
-        if "iterations" in vars(owner):
-            intercept(owner, "iterations", _set_iterations)
-
-
-def patch_keras_2() -> None:
-    base, *appliers = private.keras_2_optimizers()
-    intercept(base, "minimize", _minimize)
-    for name in ("__init__", private.BUILD_LEARNING_RATE, "add_variable_from_reference"):
-        intercept(base, name, _create_keras_2_state)
-    intercept(base, private.READ_HYPERPARAMETER, _read_eagerly)
-    for owner in appliers:
-        intercept(owner, "apply_gradients", _create_keras_2_state)
-        intercept(owner, "apply_gradients", _apply_gradients)
+def apply_gradients(
+    build: GraphBuild,
+    original: Callable,
+    optimizer: Optimizer,
+    grads_and_vars: Iterable[tuple[Gradient, Variable]],
+    *args: Any,
+    **kwargs: Any,
+) -> tf.Tensor:
+    """Returns the number of steps so far, as a tensor that runs this step first."""
+    if build.in_optimizer_step:  # A wrapper is calling its inner optimizer.
+        return original(optimizer, grads_and_vars, *args, **kwargs)
+    pairs = [(_replica_share(build, gradient), variable) for gradient, variable in grads_and_vars]
+    gradients = [gradient for gradient, _ in pairs]
+    step = _record_step(
+        build, optimizer, gradients, lambda: original(optimizer, pairs, *args, **kwargs)
+    )
+    step.was_returned = True
+    with tf.control_dependencies([step.done]):
+        return tf.identity(private.stored(private.step_counter(optimizer)))
 
 
-def _as_schedule(rate: Any) -> Any:
-    """Keras 3 would refuse a tensor, such as `exponential_decay` returns, or not assign it."""
-    return (lambda: rate) if tf.is_tensor(rate) else rate
+def gradients_as_given() -> contextlib.AbstractContextManager[None]:
+    """Surrounds a step whose gradients must not be divided by the number of replicas."""
+    return with_thread_state(gradients_are_final=True)
 
 
-def _init(
-    build: Build, original: Callable, optimizer: Any, learning_rate: Any, *args: Any, **kwargs: Any
-) -> None:
-    original(optimizer, _as_schedule(learning_rate), *args, **kwargs)
-    replicas = tf.distribute.get_strategy().num_replicas_in_sync
-    if build.thread.mode == "train" and optimizer.gradient_accumulation_steps and replicas > 1:
-        raise ValueError(
-            "Keras 3 cannot combine gradient_accumulation_steps with several replicas. Remove it, "
-            "or use estimator.recipes.accumulate with an optimizer from tf.compat.v1.train."
-        )
+def _replica_share(build: GraphBuild, gradient: Gradient) -> Gradient:
+    """What one replica hands to a Keras optimizer, which adds up the gradients of all replicas."""
+    if gradient is None or not tf.distribute.has_strategy():
+        return gradient
+    divides = not build.thread.gradients_are_final
+
+    def share(component: tf.Tensor | None) -> tf.Tensor | None:
+        if component is None:
+            return None
+        if build.minimizes_mean_loss and divides and component.dtype.is_floating:
+            private.declare_loss(mean=True)
+            component /= tf.distribute.get_strategy().num_replicas_in_sync
+        # In a graph, `all_reduce` refuses a value that it can trace to another replica's weights.
+        return tf.stop_gradient(component)
+
+    return tf.nest.map_structure(share, gradient, expand_composites=True)
 
 
-def _set_learning_rate(build: Build, original: Callable, optimizer: Any, rate: Any) -> None:
-    _require_own(build, optimizer)
-    original(optimizer, _as_schedule(rate))
+def _record_step(
+    build: GraphBuild,
+    optimizer: Optimizer,
+    gradients: Iterable[Gradient],
+    make_ops: Callable[[], object],
+) -> OptimizerStep:
+    """Calls `make_ops` on every replica, and gathers the ops of all into one ordered step."""
+    _check_created_in_graph(build, optimizer)
+    ops: list[tf.Operation] = []
+    prerequisites: Sequence[tf.Operation] = ()
+    uses_averages = build.thread.uses_averages
+
+    # `start` and `finish` run once for all replicas, in the strategy's own thread.
+    def start(strategy: tf.distribute.Strategy, gradients_ready: tf.Operation) -> None:
+        nonlocal ops, prerequisites
+        build.in_optimizer_step = True
+        recording.callback(setattr, build, "in_optimizer_step", False)
+        ops = recording.enter_context(new_ops())
+        prerequisites = strategy.experimental_local_results(gradients_ready)
+
+    def finish(strategy: tf.distribute.Strategy) -> OptimizerStep:
+        recording.close()
+        if not uses_averages:
+            _warn_of_unused_averages(optimizer)
+        order = ProgramOrder()
+        order.add(ops, prerequisites)
+        return OptimizerStep(tf.group(writes_among(ops)), order.first_write)
+
+    with contextlib.ExitStack() as recording:
+        across_replicas(start, tf.group([each for each in gradients if tf.is_tensor(each)]))
+        make_ops()
+        step = across_replicas(finish)
+
+    # A step inside a branch or a loop is conditional, so it is never added to the `train_op`.
+    is_conditional = step.done.graph is not build.graph or private.v1_branch()
+    if build.thread.optimizer_steps is not None and not is_conditional:
+        build.thread.optimizer_steps.append(step)
+    return step
 
 
-def _set_iterations(build: Build, original: Callable, optimizer: Any, step: tf.Variable) -> None:
-    _require_own(build, optimizer)
-    private.set_step_counter(optimizer, step)
-
-
-def _read_eagerly(build: Build, original: Callable, optimizer: Any, *args: Any) -> Any:
-    """Lets a `model_fn` copy an optimizer that was made outside it."""
-    if private.graph_of(private.step_counter(optimizer)):
-        return original(optimizer, *args)
-    with private.eager_mode():
-        return original(optimizer, *args)
-
-
-def _require_own(build: Build, optimizer: Any) -> None:
+def _check_created_in_graph(build: GraphBuild, optimizer: Optimizer) -> None:
     if private.graph_of(private.step_counter(optimizer)) is not build.graph:
         raise ValueError(
             f"The Keras optimizer {optimizer.name!r} was created outside this model_fn call, so "
@@ -93,123 +124,159 @@ def _require_own(build: Build, optimizer: Any) -> None:
         )
 
 
-def _create_keras_2_state(build: Build, original: Callable, *args: Any, **kwargs: Any) -> Any:
-    """Has a Keras 2 optimizer make variables that a session can initialize and restore."""
+def silence_ema_warning() -> contextlib.AbstractContextManager[None]:
+    """Surrounds the step of an optimizer whose averaged weights the caller does use."""
+    return with_thread_state(uses_averages=True)
 
-    def create(next_creator: Callable, initial_value: Any, **options: Any) -> tf.Variable:
+
+def _warn_of_unused_averages(optimizer: Optimizer) -> None:
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    if inner.use_ema and not inner.ema_overwrite_frequency:
+        tf.get_logger().warning(
+            "The Keras optimizer %r has use_ema=True, but its averaged weights are not used: "
+            "evaluation, prediction and export get the plain weights. To use averages, set "
+            "ema_overwrite_frequency, or use estimator.recipes.MovingAverage or "
+            "model_to_estimator.",
+            inner.name,
+        )
+
+
+def read_eagerly(build: GraphBuild, original: Callable, optimizer: Optimizer, *args: Any) -> Any:
+    """Reads the settings of an eager optimizer eagerly, so that a `model_fn` can copy it."""
+    if private.graph_of(private.step_counter(optimizer)):
+        return original(optimizer, *args)
+    with private.eager_mode():
+        return original(optimizer, *args)
+
+
+# Keras 3
+
+
+def apply(
+    build: GraphBuild,
+    original: Callable,
+    optimizer: keras.Optimizer,
+    grads: Sequence[Gradient],
+    trainable_variables: Sequence[Variable] | None = None,
+) -> None:
+    """Records a step, which `call_model_fn` then adds to the `train_op`."""
+    if build.in_optimizer_step:  # `apply_gradients` or a wrapper is recording it already.
+        original(optimizer, grads, trainable_variables)
+        return
+    shares = [_replica_share(build, gradient) for gradient in grads]
+    _record_step(build, optimizer, shares, lambda: original(optimizer, shares, trainable_variables))
+
+
+def init(
+    build: GraphBuild,
+    original: Callable,
+    optimizer: keras.Optimizer,
+    learning_rate: LearningRate,
+    *args: Any,
+    **kwargs: Any,
+) -> None:
+    """Accepts a tensor as the learning rate, and refuses accumulation on several replicas."""
+    original(optimizer, _as_callable_if_tensor(learning_rate), *args, **kwargs)
+    replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    if build.thread.mode == "train" and optimizer.gradient_accumulation_steps and replicas > 1:
+        raise ValueError(
+            "Keras 3 cannot combine gradient_accumulation_steps with several replicas. Remove it, "
+            "and pass the optimizer to estimator.recipes.minimize after recipes.accumulate."
+        )
+
+
+def set_learning_rate(
+    build: GraphBuild, original: Callable, optimizer: keras.Optimizer, rate: LearningRate
+) -> None:
+    """Accepts a tensor as the learning rate."""
+    _check_created_in_graph(build, optimizer)
+    original(optimizer, _as_callable_if_tensor(rate))
+
+
+def _as_callable_if_tensor(rate: LearningRate) -> LearningRate:
+    """Keras 3 calls a callable rate in each step, which is how a tensor should behave."""
+    return (lambda: rate) if tf.is_tensor(rate) else rate
+
+
+def set_iterations(
+    build: GraphBuild, original: Callable, optimizer: keras.Optimizer, step: tf.Variable
+) -> None:
+    """Makes the optimizer count its steps in `step`."""
+    _check_created_in_graph(build, optimizer)
+    private.set_step_counter(optimizer, step)
+
+
+# Keras 2
+
+
+def apply_keras_2_gradients(
+    build: GraphBuild,
+    original: Callable,
+    optimizer: tf_keras.optimizers.Optimizer,
+    *args: Any,
+    **kwargs: Any,
+) -> tf.Tensor:
+    """As `apply_gradients`. The first call also creates the optimizer's slots."""
+    private.unaggregate_scheduled_rate(optimizer)
+    creating = functools.partial(create_keras_2_variables, build, original)
+    return apply_gradients(build, creating, optimizer, *args, **kwargs)
+
+
+def minimize(
+    build: GraphBuild,
+    original: Callable,
+    optimizer: tf_keras.optimizers.Optimizer,
+    loss: tf.Tensor | Callable[[], tf.Tensor],
+    var_list: Sequence[tf.Variable],
+    tape: tf.GradientTape | None = None,
+) -> tf.Tensor:
+    """Returns what `apply_gradients` returns."""
+    return optimizer.apply_gradients(optimizer.compute_gradients(loss, var_list, tape))
+
+
+def build_keras_2_learning_rate(
+    build: GraphBuild,
+    original: Callable,
+    optimizer: tf_keras.optimizers.Optimizer,
+    learning_rate: LearningRate,
+) -> tf.Variable | tf_keras.optimizers.schedules.LearningRateSchedule:
+    """Turns a tensor that can change into a schedule, so that each step computes it anew."""
+    if tf.is_tensor(learning_rate) and depends_on_run_time_values(learning_rate):
+        learning_rate = _keras_2_schedule(learning_rate)
+    return create_keras_2_variables(build, original, optimizer, learning_rate)
+
+
+def _keras_2_schedule(rate: tf.Tensor) -> tf_keras.optimizers.schedules.LearningRateSchedule:
+    from tf_keras.optimizers.schedules import LearningRateSchedule  # Keras 2 is optional.
+
+    class TensorSchedule(LearningRateSchedule):
+        def __call__(self, step: tf.Tensor) -> tf.Tensor:
+            return tf.convert_to_tensor(rate)
+
+    return TensorSchedule()
+
+
+def create_keras_2_variables(
+    build: GraphBuild, original: Callable, *args: Any, **kwargs: Any
+) -> Any:
+    """Calls a method of an optimizer so that a session can initialize and restore its variables."""
+
+    def create(next_creator: Callable, initial_value: object, **options: Any) -> tf.Variable:
         if isinstance(initial_value, tf.Variable):
             raise ValueError(
                 "A Keras 2 optimizer copies a weight before a session has initialized it. In place "
                 "of use_ema=True, use tf.train.ExponentialMovingAverage or a Keras 3 optimizer."
             )
-        if options["name"] == "current_learning_rate":  # Each step sets it before using it.
+        if options["name"] == "current_learning_rate":
+            # Keras computes this from the step counter, which may not be initialized yet. Each
+            # step sets it before using it, so any initial value will do.
             initial_value = tf.zeros_like(initial_value)
-        whole = next_creator(initial_value=initial_value, **options)
-        # `tf.Variable` lists each replica's copy too, and a checkpoint would need them all.
-        copies = {id(copy) for copy in private.copies(whole) if copy is not whole}
+        variable = next_creator(initial_value=initial_value, **options)
+        # `tf.Variable` also lists each replica's copy, and a checkpoint would then need them all.
+        copies = {id(copy) for copy in private.copies(variable) if copy is not variable}
         listed = build.graph.get_collection_ref(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
-        listed[:] = [variable for variable in listed if id(variable) not in copies]
-        return whole
+        listed[:] = [other for other in listed if id(other) not in copies]
+        return variable
 
     with tf.variable_creator_scope(create):
         return original(*args, **kwargs)
-
-
-def _minimize(
-    build: Build, original: Callable, optimizer: Any, loss: Any, var_list: Any, tape: Any = None
-) -> tf.Tensor:
-    return optimizer.apply_gradients(optimizer.compute_gradients(loss, var_list, tape))
-
-
-def _apply_gradients(
-    build: Build,
-    original: Callable,
-    optimizer: Any,
-    grads_and_vars: Iterable,
-    *args: Any,
-    **kwargs: Any,
-) -> Any:
-    """Returns the count of steps, as a tensor that runs this one."""
-    if build.applying:
-        return original(optimizer, grads_and_vars, *args, **kwargs)
-    pairs = [(replica_share(build, gradient), variable) for gradient, variable in grads_and_vars]
-    gradients = [gradient for gradient, _ in pairs]
-    step = _step(build, optimizer, gradients, lambda: original(optimizer, pairs, *args, **kwargs))
-    step.returned = True
-    with tf.control_dependencies([step.done]):
-        return tf.identity(private.stored(private.step_counter(optimizer)))
-
-
-def _apply(
-    build: Build, original: Callable, optimizer: Any, grads: Any, trainable_variables: Any = None
-) -> None:
-    if build.applying:
-        original(optimizer, grads, trainable_variables)
-    else:
-        grads = [replica_share(build, gradient) for gradient in grads]
-        _step(build, optimizer, grads, lambda: original(optimizer, grads, trainable_variables))
-
-
-def _step(build: Build, optimizer: Any, gradients: Iterable, apply: Callable[[], Any]) -> Step:
-    """Calls `apply` and orders what it adds. The replicas meet before and after, to share that."""
-    _require_own(build, optimizer)
-    ops: list[tf.Operation] = []
-    gates = ()
-
-    def begin(strategy: tf.distribute.Strategy, ready: Any) -> None:
-        nonlocal ops, gates
-        build.applying = True
-        stack.callback(setattr, build, "applying", False)
-        ops, gates = stack.enter_context(new_ops()), strategy.experimental_local_results(ready)
-
-    def end(strategy: tf.distribute.Strategy) -> Step:
-        stack.close()
-        order = ProgramOrder()
-        order.add(ops, gates)
-        return Step(tf.group(writes_among(ops)), order.first_write, returned=False)
-
-    with contextlib.ExitStack() as stack:  # Only the first replica's `begin` and `end` run.
-        across_replicas(begin, tf.group([g for g in gradients if tf.is_tensor(g)]))
-        apply()
-        step = across_replicas(end)
-    if (
-        build.thread.steps is not None
-        and step.done.graph is build.graph
-        and not private.v1_branch()
-    ):
-        build.thread.steps.append(step)
-    return step
-
-
-def complete_train_op(spec: "EstimatorSpec", steps: list[Step]) -> Any:
-    """The spec's `train_op`, with the optimizer steps that nothing else would run."""
-    if spec.loss is not None:
-        _read_before_writing(ancestors(spec.loss.op), steps)
-    train_op = tf.group(private.stored(spec.train_op))
-    reached = ancestors(train_op)
-    missed = [step for step in steps if step.done not in reached]
-    # A program that uses one step's op may have meant to drop another's, or to run it in a hook.
-    hooks = (*spec.training_hooks, *spec.training_chief_hooks)
-    own_hooks = any(not type(hook).__module__.startswith("tensorflow.") for hook in hooks)
-    deliberate = own_hooks or len(missed) < len(steps)
-    added = [step.done for step in missed if not (step.returned and deliberate)]
-    if len(added) < len(missed):
-        tf.get_logger().warning(
-            "The train_op does not depend on what a Keras optimizer's apply_gradients returned. "
-            "That step runs only if a hook runs it. Otherwise add it to the train_op with tf.group."
-        )
-    if not added:
-        return spec.train_op
-    for done, op in itertools.product(added, reached):
-        if not private.v1_branch(op):  # What the program wrote after the step runs after it.
-            private.run_after(op, done)
-    return tf.group(train_op, added)
-
-
-def _read_before_writing(ops: Iterable[tf.Operation], steps: list[Step]) -> None:
-    """Keeps the reported loss that of the old weights, even those that no gradient needs."""
-    for op in ops:
-        if op.type == "ReadVariableOp" and not op.control_inputs:
-            for step in steps:
-                if write := step.first_write.get(op.inputs[0].op):
-                    private.run_after(write, op)

@@ -1,187 +1,196 @@
-"""Which graphs are being built, and how a Keras method comes to act differently in them alone."""
+"""Installs patches while any graph is being built, and removes them afterwards.
+
+A patch's *handler* is a function `handler(build, original, *args, **kwargs)`. It runs in place of
+`original` only in a thread whose default graph is being built. Other threads, and eager code, get
+the original behaviour even while the patch is installed.
+"""
 
 import contextlib
+import dataclasses
 import functools
-import importlib.util
 import inspect
+import pkgutil
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
-
-import tensorflow as tf
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from .._tf import keras as private
-from .ordering import ProgramOrder, new_ops, writes_among
+from .._tf import keras_lookup
+from ..import_hooks import after_import
+from .build import GraphBuild, current_build
+
+Handler = Callable[..., Any]
+
+_OLDEST_KERAS_3 = (3, 8)
+_INHERITED = object()
 
 
-class _Thread(threading.local):
-    """Where one thread stands in a build. Under a strategy each replica has a thread."""
-
-    stage = ""  # "input" or "model": each draws its seeds from a sequence of its own.
-    seeds_drawn = 0
-    mode: str | None = None
-    steps: list | None = None  # The optimizer steps of the innermost `model_fn` call.
-    outer_name_scope = ""  # TensorFlow's, from before Keras opened any.
-    doing: str | None = None  # "build" or "call", for the innermost layer or metric.
-    by_value = False  # Whether `==` compares values, though `doing` may be None.
-    dividing = False  # Whether Keras 3 divides its losses by the number of replicas.
-
-
-class Build:
-    """What is known about Keras in one graph while it is being built."""
-
-    def __init__(self, graph: tf.Graph) -> None:
-        self.graph = graph
-        self.thread = _Thread()
-        self.order = ProgramOrder(self._run_after)
-        self.setup_ops: set[tf.Operation] = set()  # Made by a layer's `build`, so in no step.
-        self.applying = False  # Whether the replicas are inside an optimizer's step.
-        self.minimizes_mean = False  # Whether a gradient was taken of a Keras 3 mean loss.
-        self.at_end = contextlib.ExitStack()
-        state = private.thread_state()
-        self._settings = {key: state[key] for key in private.SETTING_ENTRIES if key in state}
-
-    def _run_after(self, op: tf.Operation, earlier: tf.Operation) -> None:
-        if op.type == "While" and op.graph is self.graph:
-            # Its gradient gives a loop more inputs, and none may follow a control input.
-            self.at_end.callback(private.run_after, op, earlier)
-        else:
-            private.run_after(op, earlier)
-
-    @contextlib.contextmanager
-    def at(self, **position: Any) -> Iterator[None]:
-        """Sets attributes of `thread` for a while."""
-        previous = {name: getattr(self.thread, name) for name in position}
-        vars(self.thread).update(position)
-        try:
-            yield
-        finally:
-            vars(self.thread).update(previous)
-
-    @contextlib.contextmanager
-    def calling(self, gates: list[tf.Operation]) -> Iterator[list[tf.Operation]]:
-        """Spans a call of a layer or metric. On leaving, its writes are in the list it yields."""
-        writes: list[tf.Operation] = []
-        # A `merge_call` lets other replicas add their ops meanwhile, under other names.
-        prefix = f"{tf.get_current_name_scope()}/"
-        with self.at(doing="call"), new_ops() as ops:
-            yield writes
-        ops = [op for op in ops if op not in self.setup_ops and op.name.startswith(prefix)]
-        if self.thread.doing is None:  # Only the outermost call sees the whole order.
-            self.order.add(ops, gates)
-        writes += writes_among(ops)
-
-    @contextlib.contextmanager
-    def fresh_thread(self, stage: str) -> Iterator[None]:
-        """Starts Keras 3's names and seeds anew, so that every graph and replica gets the same."""
-        state = private.thread_state()
-        previous = {key: state.pop(key, None) for key in private.GRAPH_ENTRIES}
-        for key, value in self._settings.items():
-            state.setdefault(key, value)
-        try:
-            with self.at(stage=stage, seeds_drawn=0):
-                yield
-        finally:
-            private.thread_state().update(previous)
-
-    @contextlib.contextmanager
-    def model_call(self, mode: str) -> Iterator[list]:
-        """Spans one `model_fn` call. Yields the list that collects its optimizer steps."""
-        steps: list = []
-        nested = self.thread.stage == "model"
-        names = contextlib.nullcontext() if nested else self.fresh_thread("model")
-        with names, self.at(mode=mode, steps=steps):
-            yield steps
-
-
-_builds: dict[tf.Graph, Build] = {}
-
-
-@contextlib.contextmanager
-def building(graph: tf.Graph) -> Iterator[Build]:
-    if graph in _builds:
-        yield _builds[graph]
-        return
-    _builds[graph] = Build(graph)
-    try:
-        with _builds[graph].at_end:
-            yield _builds[graph]
-    finally:
-        del _builds[graph]
-
-
-def current_build() -> Build | None:
-    """The build that this thread's default graph belongs to, if any."""
-    if not _builds or tf.executing_eagerly():
-        return None
-    graph = tf.compat.v1.get_default_graph()
-    while graph not in _builds and graph.building_function:
-        graph = graph.outer_graph
-    return _builds.get(graph)
-
-
-def diverted(original: Callable, handler: Callable) -> Callable:
-    """`original`, except that during a build it is `handler(build, original, ...)`."""
+def with_handler(original: Callable, handler: Handler) -> Callable:
+    """Returns a function that calls `handler` during a build, and `original` at other times."""
 
     @functools.wraps(original)
-    def method(*args: Any, **kwargs: Any) -> Any:
+    def patched(*args: Any, **kwargs: Any) -> Any:
         if build := current_build():
             return handler(build, original, *args, **kwargs)
         return original(*args, **kwargs)
 
-    # Keras reads arguments with `getfullargspec`, which does not look through `wraps`.
-    vars(method)["__signature__"] = inspect.signature(original)
-    return method
+    # Keras inspects arguments with `getfullargspec`, which ignores `functools.wraps`.
+    vars(patched)["__signature__"] = inspect.signature(original)
+    return patched
 
 
-def intercept(owner: Any, name: str, handler: Callable) -> None:
-    """Diverts a method or function, or the setter of a property."""
-    original = getattr(owner, name)
-    if isinstance(original, property):
-        setattr(owner, name, original.setter(diverted(original.__set__, handler)))
-    else:
-        setattr(owner, name, diverted(original, handler))
+def method(handler: Handler) -> Callable[[Callable], Callable]:
+    """The replacement for a method or function."""
+    return lambda original: with_handler(original, handler)
 
 
-class ImportWatcher:
-    """Calls a function once for each of some packages, as soon as it is imported."""
+def getter(handler: Handler) -> Callable[[property], property]:
+    """The replacement for a property whose reads go to `handler`."""
+    return lambda original: original.getter(with_handler(original.__get__, handler))
 
-    def __init__(self, actions: dict[str, Callable[[], None]]) -> None:
-        self._pending = actions
-        self._searching: set[str] = set()
+
+def setter(handler: Handler) -> Callable[[property], property]:
+    """The replacement for a property whose writes go to `handler`."""
+    return lambda original: original.setter(with_handler(original.__set__, handler))
+
+
+@dataclasses.dataclass(frozen=True)
+class Patch:
+    """One attribute that is replaced during a build.
+
+    Attributes:
+        target: The attribute, as `module:name.name`.
+        replacement: Makes the new attribute from the original one.
+        reason: What would go wrong without the patch.
+    """
+
+    target: str
+    replacement: Callable[[Any], object]
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Feature:
+    """A part of Keras, with the patches that it needs. They are installed together or not at all.
+
+    Attributes:
+        name: What an error message calls the feature.
+        package: "keras" or "tf_keras". The patches wait until it has been imported.
+        entry_point: A public method that every use of the feature calls. If a name that the
+            feature needs has moved, this method raises an error that says so.
+        patches: The patches.
+        also_needs: Private names that the handlers use but do not patch.
+        is_needed: Whether a call of `entry_point` would need the patches at this moment.
+    """
+
+    name: str
+    package: str
+    entry_point: str
+    patches: Sequence[Patch]
+    also_needs: Sequence[str] = ()
+    is_needed: Callable[[GraphBuild], bool] = lambda build: True
+
+
+class Patcher:
+    """Keeps the patches of some features installed for as long as any thread needs them."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
         self._lock = threading.RLock()
+        self._users = 0
+        self._watched_packages: set[str] = set()
+        self._imported_packages: set[str] = set()
+        self._patched_packages: set[str] = set()
+        self._undo = contextlib.ExitStack()
 
-    def start(self) -> None:
-        for name in self._pending.copy().keys() & sys.modules.keys():
-            if sys.modules[name] is not None:
-                importlib.import_module(name)  # Waits, if another thread is halfway through it.
-                self._act(name)
-        with self._lock:
-            if self._pending and self not in sys.meta_path:
-                sys.meta_path.insert(0, self)
-
-    def _act(self, name: str) -> None:
-        with self._lock:
-            if name in self._pending:
-                self._pending[name]()
-                del self._pending[name]
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in self._pending or name in self._searching:
-            return None
-        self._searching.add(name)
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        """Patches the packages that are imported, and any that the `with` block imports."""
+        # This may wait for another thread's import, whose callback needs the lock.
+        for package in {feature.package for feature in self._features} - self._watched_packages:
+            after_import(package, functools.partial(self._on_import, package))
+            self._watched_packages.add(package)
         try:
-            spec: Any = importlib.util.find_spec(name)
+            with self._lock:
+                self._users += 1
+                self._patch_imported_packages()
+            yield
         finally:
-            self._searching.remove(name)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._patched_packages.clear()
+                    self._undo.close()
 
-            def exec_module(module: Any) -> None:
-                execute(module)
-                if module.__name__ == name:  # Zipped packages share one loader.
-                    self._act(name)
+    def _on_import(self, package: str) -> None:
+        with self._lock:
+            self._imported_packages.add(package)
+            if self._users:
+                self._patch_imported_packages()
 
-            spec.loader.exec_module = exec_module
-        return spec
+    def _patch_imported_packages(self) -> None:
+        for package in self._imported_packages - self._patched_packages:
+            self._patched_packages.add(package)
+            for patch in _patches_for(package, self._features):
+                self._undo.enter_context(_applied(patch))
+
+
+def _patches_for(package: str, features: Sequence[Feature]) -> list[Patch]:
+    """The patches that suit the installed release of `package`."""
+    if package == "keras":
+        keras = sys.modules["keras"]
+        version = tuple(map(int, keras.__version__.split(".")[:2]))
+        if version < (3,) or keras.backend.backend() != "tensorflow":
+            return []
+        if version < _OLDEST_KERAS_3:
+            target = f"{private.WEIGHT_CLASS}.__init__"
+            return [Patch(target, method(_refuse_old_keras), "The patches need a later Keras.")]
+    patches: list[Patch] = []
+    for feature in features:
+        if feature.package == package:
+            patches += _patches_or_refusal(feature)
+    return patches
+
+
+def _refuse_old_keras(*args: object, **kwargs: object) -> NoReturn:
+    raise ImportError(
+        f"Keras {sys.modules['keras'].__version__} would train wrongly in an Estimator. Install "
+        "Keras 3.8 or later, or use Keras 2: start the program with `estimator run --legacy`."
+    )
+
+
+def _patches_or_refusal(feature: Feature) -> Sequence[Patch]:
+    """The feature's patches or, if a name has moved, one patch that makes the feature fail."""
+    names = [*(patch.target for patch in feature.patches), *feature.also_needs]
+    missing = [name for name in names if not keras_lookup.exists(name)]
+    if not missing:
+        return feature.patches
+    if not keras_lookup.exists(feature.entry_point):
+        return []  # No program can use the feature, so there is nothing to refuse.
+
+    def refuse(build: GraphBuild, original: Callable, *args: Any, **kwargs: Any) -> Any:
+        if feature.is_needed(build):
+            raise keras_lookup.moved_name_error(feature.name, missing[0])
+        return original(*args, **kwargs)
+
+    return [Patch(feature.entry_point, method(refuse), f"{missing[0]} has moved.")]
+
+
+@contextlib.contextmanager
+def _applied(patch: Patch) -> Iterator[None]:
+    module, path = patch.target.split(":")
+    owner_path, _, name = path.rpartition(".")
+    owner = pkgutil.resolve_name(f"{module}:{owner_path}")
+    previous = vars(owner).get(name, _INHERITED)
+    replacement = patch.replacement(getattr(owner, name))
+    setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        # If the program has patched the same attribute meanwhile, its patch stays.
+        if vars(owner).get(name) is replacement:
+            if previous is _INHERITED:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, previous)

@@ -6,12 +6,13 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import tensorflow as tf
 
 from ..checkpoints import files, health
+from ..core import Estimator
 from ..lifecycle import Exporter
 from ..paths import PathLike, as_text
 from .checks import check_count
@@ -22,14 +23,30 @@ _SCORES_FILE = "scores.json"
 _COPY = re.compile(r"copy-(\d+)")
 
 
+class _Entry(TypedDict):
+    """One kept checkpoint in the scores file. Its path is relative to the folder."""
+
+    checkpoint: str
+    score: float
+
+
 class BestCheckpoints:
-    """A folder with copies of the `keep` best checkpoints offered to it, in this run or an earlier.
+    """A folder with copies of the best checkpoints that were offered, in this run or earlier ones.
 
         best = BestCheckpoints("model/best", keep=3, higher_is_better=True)
         best.offer(model.latest_checkpoint(), bleu)
         model.predict(input_fn, checkpoint_path=best.ranking()[0][0])
 
     `tf.train.latest_checkpoint(directory)` also gives the best. One process at a time may offer.
+
+    Args:
+        directory: A folder that holds nothing else. It is created when needed.
+        keep: How many checkpoints to keep.
+        higher_is_better: Whether the highest score is the best, or the lowest.
+
+    Raises:
+        TypeError: If `directory` is not a path, or `keep` is not an integer.
+        ValueError: If `keep` is less than 1.
     """
 
     def __init__(self, directory: PathLike, *, keep: int = 5, higher_is_better: bool) -> None:
@@ -38,14 +55,32 @@ class BestCheckpoints:
         self._keep, self._higher = keep, bool(higher_is_better)
 
     def ranking(self) -> list[tuple[str, float]]:
-        """The kept checkpoints with their scores, best first. Of two equals, the earlier wins."""
+        """Lists the kept checkpoints.
+
+        Returns:
+            `(path, score)` pairs, best first. Of two with equal scores, the earlier comes first.
+
+        Raises:
+            ValueError: If the folder has other checkpoints, was ranked in the other direction, or
+                has a damaged `scores.json`.
+        """
         return [(self._path(entry["checkpoint"]), entry["score"]) for entry in self._read()]
 
     def offer(self, checkpoint: PathLike, score: float) -> str | None:
-        """Copies `checkpoint` if `score` is among the best, and returns the copy's path if so.
+        """Copies a checkpoint if its score is among the best, and deletes any that it displaces.
 
-        A checkpoint that is offered again has one place, by its better score. A score that is not
-        finite is passed over, with a warning.
+        Args:
+            checkpoint: The checkpoint's prefix. One that is offered again keeps its better score.
+            score: Its score. One that is not finite is ignored, with a warning.
+
+        Returns:
+            The prefix of the copy, or None if the checkpoint is not among the best.
+
+        Raises:
+            TypeError: If `score` is not a single number.
+            ValueError: If `ranking` would raise it.
+            tf.errors.NotFoundError: If there is no such checkpoint to copy.
+            tf.errors.DataLossError: If the checkpoint is damaged.
         """
         source = as_text(checkpoint, "checkpoint")
         if np.ndim(score) != 0 or np.asarray(score).dtype.kind not in "iuf":
@@ -54,16 +89,17 @@ class BestCheckpoints:
             tf.get_logger().warning("Not keeping %s, whose score is %s.", source, score)
             return None
         kept = self._read()
-        number = 1 + max(self._copies().values(), default=0)
-        new = {"checkpoint": f"copy-{number}/{os.path.basename(source)}", "score": float(score)}
-        distinct: dict[tuple[str, bytes], dict[str, Any]] = {}
+        number = 1 + max(self._copy_folders().values(), default=0)
+        new = _Entry(checkpoint=f"copy-{number}/{os.path.basename(source)}", score=float(score))
+        distinct: dict[tuple[str, bytes], _Entry] = {}
         for entry in sorted([*kept, new], key=lambda entry: entry["score"], reverse=self._higher):
             prefix = source if entry is new else self._path(entry["checkpoint"])
-            distinct.setdefault(_identity(prefix), entry)
+            distinct.setdefault(_fingerprint(prefix), entry)
         best = list(distinct.values())[: self._keep]
 
-        # Until the scores are replaced, a new copy is a leftover; after that, a beaten one is.
-        copy = self._path(str(new["checkpoint"])) if new in best else None
+        # Copy first, then write the scores, then delete. A crash in between leaves only a folder
+        # that the scores do not list, which the next offer deletes.
+        copy = self._path(new["checkpoint"]) if new in best else None
         if copy:
             _copy(source, copy)
             tf.get_logger().info("Keeping %s, with the score %s, as %s.", source, score, copy)
@@ -72,18 +108,18 @@ class BestCheckpoints:
         paths = [entry["checkpoint"] for entry in best]
         state = tf.compat.v1.train.generate_checkpoint_state_proto("", paths[0], paths[::-1])
         files.write_whole(self._path(files.STATE_FILE), str(state).encode())
-        for folder in self._copies().keys() - map(os.path.dirname, paths):
+        for folder in self._copy_folders().keys() - map(os.path.dirname, paths):
             gfile.rmtree(self._path(folder))
         return copy
 
     def _path(self, name: str) -> str:
         return os.path.join(self._directory, name)
 
-    def _copies(self) -> dict[str, int]:
+    def _copy_folders(self) -> dict[str, int]:
         found = map(_COPY.fullmatch, files.names_in(self._directory))
         return {match[0]: int(match[1]) for match in found if match}
 
-    def _read(self) -> list[dict[str, Any]]:
+    def _read(self) -> list[_Entry]:
         path = self._path(_SCORES_FILE)
         if not gfile.exists(path):
             if gfile.exists(self._path(files.STATE_FILE)):
@@ -108,11 +144,11 @@ class BestCheckpoints:
         return [entry for entry in entries if files.exists(self._path(entry["checkpoint"]))]
 
 
-def _identity(prefix: str) -> tuple[str, bytes]:
-    """A name may be reused for other weights. The index holds their checksums."""
+def _fingerprint(prefix: str) -> tuple[str, bytes]:
+    """Identifies a checkpoint by its name and its index, which holds its tensors' checksums."""
     with contextlib.suppress(tf.errors.NotFoundError), gfile.GFile(f"{prefix}.index", "rb") as file:
         return os.path.basename(prefix), file.read()
-    return prefix, b""  # It is gone, which matters only if it must be copied.
+    return prefix, b""  # `_copy` reports a missing checkpoint, if it is among the best.
 
 
 def _copy(source: str, target: str) -> None:
@@ -137,14 +173,22 @@ class BestCheckpointsExporter(Exporter):
         exporter = BestCheckpointsExporter("best", "accuracy", keep=3, higher_is_better=True)
         EvalSpec(input_fn, exporters=exporter)
 
-    `score` is the name of a metric, or a function `(estimator, checkpoint_path, eval_result)` that
-    computes a number in Python.
+    Args:
+        name: The name of the folder.
+        score: The name of a metric, or a function `(estimator, checkpoint_path, eval_result)` that
+            computes a number in Python.
+        keep: How many checkpoints to keep.
+        higher_is_better: Whether the highest score is the best, or the lowest.
+
+    Raises:
+        TypeError: If `score` is neither a name nor a function, or `keep` is not an integer.
+        ValueError: If `keep` is less than 1.
     """
 
     def __init__(
         self,
         name: str,
-        score: str | Callable[[Any, str, Mapping[str, Any]], float],
+        score: str | Callable[[Estimator, str, Mapping[str, Any]], float],
         *,
         keep: int = 5,
         higher_is_better: bool,
@@ -156,18 +200,33 @@ class BestCheckpointsExporter(Exporter):
 
     @property
     def name(self) -> str:
+        """The name of the folder under `<model_dir>/export`."""
         return self._name
 
     def export(
         self,
-        estimator: Any,
+        estimator: Estimator,
         export_path: PathLike,
         checkpoint_path: PathLike | None,
         eval_result: Mapping[str, Any],
         is_the_final_export: bool,
     ) -> str | None:
-        """Returns the path of the copy, or None if the checkpoint is not among the best."""
-        checkpoint_path = checkpoint_path or estimator.latest_checkpoint()
+        """Scores the evaluated checkpoint, and copies it if it is among the best.
+
+        Args:
+            estimator: The Estimator that was evaluated.
+            export_path: The folder for the copies.
+            checkpoint_path: The checkpoint that was evaluated, or None for the latest.
+            eval_result: What `evaluate` returned.
+            is_the_final_export: Not used. Every evaluation is treated alike.
+
+        Returns:
+            The prefix of the copy, or None if the checkpoint is not among the best.
+
+        Raises:
+            ValueError: If `eval_result` lacks the metric.
+        """
+        checkpoint_path = checkpoint_path or estimator.latest_checkpoint() or ""
         if callable(self._score):
             score = self._score(estimator, as_text(checkpoint_path), eval_result)
         elif self._score in eval_result:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +13,7 @@ from .._tf.session import reopened, user_init_fn
 from ..checkpoints import choice, health
 from ..paths import PathLike, as_text
 from .saving import RenamingSaver, Scaffold
-from .variables import Patterns, as_patterns, by_name, copies, listing, matching, name_of
+from .variables import Patterns, as_patterns, by_name, copies, format_names, matching_names, name_of
 
 v1 = tf.compat.v1
 Session: TypeAlias = tf.compat.v1.Session
@@ -46,6 +46,13 @@ def fine_tune(
         copy_overlap: Where shapes differ, whether to copy the leading part that both have, and
             leave the rest as initialized. Otherwise that is an error.
         scaffold: A scaffold to add to. Its `init_fn` runs afterwards.
+
+    Returns:
+        A scaffold for the training `EstimatorSpec`.
+
+    Raises:
+        ValueError: If `include` is empty, or a pattern is not a regular expression. Once training
+            starts, also if there is no checkpoint, a pattern matches nothing or shapes differ.
     """
     path, base = as_text(checkpoint, "checkpoint"), scaffold or Scaffold()
     included, excluded = as_patterns("" if include is None else include), as_patterns(exclude)
@@ -55,19 +62,23 @@ def fine_tune(
     required = [*included, *as_patterns(list(renames))]
     step = v1.train.get_or_create_global_step()
 
-    def load(session: Session, model: Mapping[str, list[tf.Variable]], saver: Any) -> None:
-        wanted = matching(included, model, "fine_tune's include")
-        wanted -= matching(excluded, model, "fine_tune's exclude")
-        matching(required, wanted, "fine_tune, after exclude")
+    def load_weights(
+        session: Session, model: Mapping[str, list[tf.Variable]], saver: tf.compat.v1.train.Saver
+    ) -> None:
+        wanted = matching_names(included, model, "fine_tune's include")
+        wanted -= matching_names(excluded, model, "fine_tune's exclude")
+        matching_names(required, wanted, "fine_tune, after exclude")
         _check_saved(sorted(wanted), saver)
         prefix = _locate(path)
-        sources = _find(prefix, {name: _renamed(name, renames) for name in wanted}, required)
+        sources = _find_in_checkpoint(
+            prefix, {name: _renamed(name, renames) for name in wanted}, required
+        )
         _restore(session, prefix, sources, model, copy_overlap)
         if fresh := sorted(by_name(v1.global_variables()).keys() - wanted):
             log.info("Starting afresh: %s.", ", ".join(fresh))
 
     def init_fn(final: Scaffold, session: Session) -> None:
-        def initialize(variables: Any) -> None:
+        def initialize(variables: Iterable[tf.Variable]) -> None:
             if base.init_op is None:
                 session.run([variable.initializer for variable in variables], final.init_feed_dict)
 
@@ -77,9 +88,10 @@ def fine_tune(
                 session.run([resources, v1.get_collection("saved_model_initializers")])
             model = _model_variables()
             initialize(part for parts in model.values() for part in parts)
-            load(session, model, final.saver)
-            # State that starts as a copy of a weight gets the restored value. Other workers begin
-            # once every variable is initialized, so the step comes last.
+            load_weights(session, model, final.saver)
+            # The other variables are initialized now, so that one which starts as a copy of a
+            # weight gets the restored value. Other workers start training as soon as every
+            # variable is initialized, so the global step comes last.
             state = by_name(v1.global_variables())
             rest = [name for name in state if name not in model and name != name_of(step)]
             initialize(part for name in rest for part in state[name])
@@ -115,16 +127,18 @@ def _model_variables() -> dict[str, list[tf.Variable]]:
     }
 
 
-def _check_saved(names: list[str], saver: Any) -> None:
+def _check_saved(names: list[str], saver: tf.compat.v1.train.Saver) -> None:
+    """Raises an error if `partial_checkpoints` would not save one of these restored variables."""
     if isinstance(saver, RenamingSaver) and (lost := [n for n in names if not saver.rename(n)]):
         raise ValueError(
-            f"fine_tune restores {listing(lost)}, which partial_checkpoints leaves out, so a "
+            f"fine_tune restores {format_names(lost)}, which partial_checkpoints leaves out, so a "
             "resumed run would lose them. Save them, or load them with "
             "tf.compat.v1.train.init_from_checkpoint, which replaces their initializers."
         )
 
 
 def _locate(path: str) -> str:
+    """Returns the prefix of the checkpoint at `path`, or of the latest one in that folder."""
     named = None if tf.io.gfile.isdir(path) else path
     if found := choice.use(os.path.dirname(path) if named else path, str, named):
         return found
@@ -138,16 +152,18 @@ def _renamed(name: str, renames: Mapping[str, str]) -> str:
     return name
 
 
-def _find(prefix: str, sources: Mapping[str, str], required: list[str]) -> dict[str, str]:
-    """The `sources` that the checkpoint has. Each `required` pattern must lead to some."""
+def _find_in_checkpoint(
+    prefix: str, sources: Mapping[str, str], required: list[str]
+) -> dict[str, str]:
+    """Keeps the entries of `sources` that the checkpoint has. Each `required` must match one."""
     stored = health.open_reader(prefix).get_variable_to_shape_map()
     found = {name: source for name, source in sorted(sources.items()) if source in stored}
     for pattern in required:
         if not any(re.search(pattern, name) for name in found):
             sought = sorted(source for name, source in sources.items() if re.search(pattern, name))
             raise ValueError(
-                f"fine_tune: {prefix} has none of {listing(sought)}. Give a name_map that leads "
-                f"to its names, which are: {listing(sorted(stored))}."
+                f"fine_tune: {prefix} has none of {format_names(sought)}. Give a name_map that "
+                f"leads to its names, which are: {format_names(sorted(stored))}."
             )
     if absent := sorted(sources.keys() - found.keys()):
         log.warning("Not restored, since %s lacks them: %s.", prefix, ", ".join(absent))
@@ -162,23 +178,23 @@ def _restore(
     copy_overlap: bool,
 ) -> None:
     reader, notes = health.open_reader(prefix), []
-    fillers = {name: [_Filler(part) for part in model[name]] for name in sources}
+    loaders = {name: [_VariableLoader(part) for part in model[name]] for name in sources}
     for name, source in sources.items():
-        value, shape = np.asarray(reader.get_tensor(source)), fillers[name][0].whole_shape
+        value, shape = np.asarray(reader.get_tensor(source)), loaders[name][0].whole_shape
         if value.shape != shape and not (copy_overlap and value.ndim == len(shape)):
             raise ValueError(
                 f"fine_tune: {name} has shape {shape}, but {source} in {prefix} has {value.shape}. "
                 "Exclude it or, if the ranks agree, pass copy_overlap=True."
             )
-        for filler in fillers[name]:
-            filler.fill(session, value)
+        for loader in loaders[name]:
+            loader.load(session, value)
         notes.append(name if source == name else f"{name} from {source}")
         if value.shape != shape:
             notes[-1] += f" (the overlap with {value.shape})"
     log.info("Fine-tuning from %s. Restored: %s.", prefix, ", ".join(notes))
 
 
-class _Filler:
+class _VariableLoader:
     """Fills every copy of a variable, or of one partition, from an array for the whole."""
 
     def __init__(self, variable: tf.Variable) -> None:
@@ -187,7 +203,7 @@ class _Filler:
         self._offset = part.var_offset if part else [0] * len(self.whole_shape)
         self._current = copies(variable)[0]
         self._value = v1.placeholder(variable.dtype.base_dtype, variable.shape)
-        # `assign` on a copy might wait for the other replicas.
+        # This uses the raw op, because `assign` on one copy may wait for the other replicas.
         self._assign = [
             tf.raw_ops.AssignVariableOp(resource=copy.handle, value=self._value)
             if copy.op.type == "VarHandleOp"
@@ -195,7 +211,7 @@ class _Filler:
             for copy in copies(variable)
         ]
 
-    def fill(self, session: Session, whole: np.ndarray) -> None:
+    def load(self, session: Session, whole: np.ndarray) -> None:
         shape = tuple(self._value.shape)
         window = tuple(slice(at, at + size) for at, size in zip(self._offset, shape, strict=True))
         value = np.asarray(whole[window])

@@ -1,14 +1,17 @@
 """Small tools for building and reading a graph under any strategy."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeVar
 
 import tensorflow as tf
 
+from ..graphs import reachable
 from .variables import copies
 
+T = TypeVar("T")
 
-def once(build: Callable[..., Any], *arguments: Any) -> Any:
+
+def once_for_all_replicas(build: Callable[..., T], *arguments: object) -> T:
     """Waits for every local replica, calls `build` for all of them, and hands each the result.
 
     An argument that differs between replicas arrives as one per-replica value.
@@ -22,12 +25,12 @@ def once(build: Callable[..., Any], *arguments: Any) -> Any:
     return replica.merge_call(lambda _, *merged: build(*merged), args=arguments)
 
 
-def group(values: Any) -> tf.Operation:
+def group(values: object) -> tf.Operation:
     """One op that runs every replica's copy of everything in a nest."""
     return tf.group([copy for value in tf.nest.flatten(values) for copy in copies(value)])
 
 
-def run_if(condition: tf.Tensor | None, build: Callable[[], Any]) -> tf.Operation:
+def run_if(condition: tf.Tensor | None, build: Callable[[], object]) -> tf.Operation:
     """An op that runs what `build` makes when `condition` is true or None."""
     if condition is None:
         return group(build())
@@ -39,18 +42,14 @@ def run_if(condition: tf.Tensor | None, build: Callable[[], Any]) -> tf.Operatio
     return tf.cond(condition, branch, lambda: tf.constant(False)).op
 
 
-def ancestors(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:
-    """The ops whose results flow into `tensors`, their own included."""
-    found: set[tf.Operation] = set()
-    waiting = [tensor.op for tensor in tensors]
-    while waiting:
-        if (op := waiting.pop()) not in found:
-            found.add(op)
-            waiting.extend(tensor.op for tensor in op.inputs)
-    return found
+def data_ancestors(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:
+    """The ops whose results flow into `tensors`, and their own. Control inputs do not count."""
+    return reachable((tensor.op for tensor in tensors), lambda op: (t.op for t in op.inputs))
 
 
-def variables_behind(tensors: Iterable[tf.Tensor], among: Iterable[tf.Variable]) -> list[Any]:
-    """Those of `among` that `tensors` are computed from, through any copy."""
-    names = {op.name for op in ancestors(tensors)}
+def variables_behind(
+    tensors: Iterable[tf.Tensor], among: Iterable[tf.Variable]
+) -> list[tf.Variable]:
+    """Those of `among` that `tensors` are computed from, through any replica's copy."""
+    names = {op.name for op in data_ancestors(tensors)}
     return [v for v in among if any(copy.op.name in names for copy in copies(v))]

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
 
 from .checks import check_between, check_count
+from .gradient_math import values_of
 from .graphs import run_if
-from .pieces import Piece, Update, values_of
+from .pieces import Piece, Update
 from .variables import copies, create_state
 
 
@@ -18,26 +18,28 @@ class _LossScale(Piece):
     initial: float
     growth_interval: int | None  # None keeps the scale fixed.
     max_skips: int
-    whole_step = True
+    concerns_whole_step = True
 
     def apply(self, update: Update) -> Update:
-        # The gradients are already reduced, so every replica comes to the same verdict.
+        # The gradients are already reduced, so every replica skips the same steps.
         finite = tf.reduce_all(
             [tf.reduce_all(tf.math.is_finite(values_of(g))) for g, _ in update.gradients]
         )
         scale = update.loss_scale
         assert scale is not None
         skips = create_state("loss_scale/skips", 0, tf.int64, device=update.device, saved=False)
-        work = [run_if(update.due, lambda: self._count(skips, finite, scale))]
+        ops = [run_if(update.condition, lambda: self._count_skips(skips, finite, scale))]
         if self.growth_interval is not None:
             streak = create_state("loss_scale/streak", 0, tf.int64, device=scale.device)
-            work.append(run_if(update.due, lambda: self._adjust(scale, streak, finite)))
+            ops.append(run_if(update.condition, lambda: self._adjust_scale(scale, streak, finite)))
             with tf.compat.v1.get_default_graph().name_scope(None):
                 tf.compat.v1.summary.scalar("loss_scale/value", scale)
-        return update.then(work, due=update.due_if(finite))
+        return update.extended(ops, condition=update.condition_and(finite))
 
-    def _count(self, skips: tf.Variable, finite: tf.Tensor, scale: tf.Variable) -> Any:
-        """Skipped runs do not advance the global step, so without a limit they could never end."""
+    def _count_skips(
+        self, skips: tf.Variable, finite: tf.Tensor, scale: tf.Variable
+    ) -> tf.Operation:
+        """Limits the skips in a row, which could go on for ever as they are not steps."""
         in_a_row = skips.assign(tf.where(finite, tf.zeros([], tf.int64), skips + 1))
         message = (
             f"{self.name}: the gradients were not finite more than max_skips={self.max_skips} "
@@ -46,7 +48,10 @@ class _LossScale(Piece):
         )
         return tf.debugging.Assert(in_a_row <= self.max_skips, [message, scale.read_value()])
 
-    def _adjust(self, scale: tf.Variable, streak: tf.Variable, finite: tf.Tensor) -> Any:
+    def _adjust_scale(
+        self, scale: tf.Variable, streak: tf.Variable, finite: tf.Tensor
+    ) -> list[tf.Operation]:
+        """Halves the scale after a skip, and doubles it after a long `streak` without one."""
         now, length = scale.read_value(), streak + 1
         grow = length >= self.growth_interval
         raised = tf.where(grow & tf.math.is_finite(now * 2), now * 2, now)
@@ -73,12 +78,22 @@ def create_scale(pieces: Sequence[Piece]) -> tf.Variable | None:
 
 
 def fixed_loss_scale(scale: float, *, max_skips: int = 100) -> Piece:
-    """Multiplies the loss by `scale`, divides the gradients by it, and skips non-finite ones.
+    """Multiplies the loss by `scale` and divides the gradients by it, for training in float16.
 
         minimize(loss, fixed_loss_scale(128), optimizer)
 
-    All replicas skip together, and the global step stays. More than `max_skips` skips in a row
-    raise `tf.errors.InvalidArgumentError`.
+    If a gradient is not finite, all replicas skip the update, and the global step does not advance.
+
+    Args:
+        scale: The factor.
+        max_skips: How many updates in a row may be skipped. One more makes the train op raise
+            `tf.errors.InvalidArgumentError`.
+
+    Returns:
+        A piece for `minimize`. It goes before every optimizer.
+
+    Raises:
+        ValueError: If `scale` is not positive and finite, or `max_skips` is negative.
     """
     check_between("scale", scale, 0)
     check_count("max_skips", max_skips, 0)
@@ -88,11 +103,23 @@ def fixed_loss_scale(scale: float, *, max_skips: int = 100) -> Piece:
 def dynamic_loss_scale(
     initial: float = 2.0**15, *, growth_interval: int = 2000, max_skips: int = 100
 ) -> Piece:
-    """As `fixed_loss_scale`, with a scale that finds its own level.
+    """Works as `fixed_loss_scale` does, but adjusts the scale during training.
 
         minimize(loss, dynamic_loss_scale(), optimizer)
 
-    A skip halves the scale, down to 1. `growth_interval` finite gradients in a row double it.
+    A skipped update halves the scale, down to 1. Checkpoints hold the present scale.
+
+    Args:
+        initial: The scale to start with.
+        growth_interval: After this many updates in a row without a skip, the scale doubles.
+        max_skips: How many updates in a row may be skipped. One more makes the train op raise
+            `tf.errors.InvalidArgumentError`.
+
+    Returns:
+        A piece for `minimize`. It goes before every optimizer.
+
+    Raises:
+        ValueError: If `initial` or `growth_interval` is not positive, or `max_skips` is negative.
     """
     check_between("initial", initial, 0)
     check_count("growth_interval", growth_interval)

@@ -1,7 +1,6 @@
 """An optimizer for large embedding tables, and warm-up for any learning rate."""
 
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
@@ -14,7 +13,15 @@ class LazyAdamOptimizer(tf.compat.v1.train.AdamOptimizer):
 
         minimize(loss, LazyAdamOptimizer(0.01))
 
-    Dense gradients, arguments and checkpoint names are those of `AdamOptimizer`.
+    It treats dense gradients as `AdamOptimizer` does, and has the same names in checkpoints.
+
+    Args:
+        learning_rate: A number or a tensor.
+        beta1: The decay rate of the gradient's moving average.
+        beta2: The decay rate of the squared gradient's moving average.
+        epsilon: A small number that is added to the denominator.
+        use_locking: Whether dense updates lock their variables.
+        name: The name of the optimizer's ops and slots.
     """
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: tf.Variable) -> tf.Operation:
@@ -37,13 +44,24 @@ class LazyAdamOptimizer(tf.compat.v1.train.AdamOptimizer):
         )
 
 
-def warm_up(schedule: float | tf.Tensor | Callable[[tf.Tensor], Any], steps: int) -> tf.Tensor:
-    """A learning rate that rises linearly to `schedule` over the first `steps` updates.
+def warm_up(
+    schedule: float | tf.Tensor | Callable[[tf.Tensor], tf.Tensor], steps: int
+) -> tf.Tensor:
+    """Returns a learning rate that rises linearly to `schedule` over the first `steps` updates.
 
         AdamOptimizer(warm_up(lambda step: cosine_decay(0.01, step, 10_000), steps=500))
 
-    `schedule` is a number, a tensor, or a function of the global step, such as a Keras schedule.
-    The first update has `1 / steps` of its rate.
+    Args:
+        schedule: The full rate: a number, a tensor, or a function of the global step, such as a
+            Keras schedule.
+        steps: The length of the warm-up. The first update has `1 / steps` of the full rate.
+
+    Returns:
+        A scalar tensor.
+
+    Raises:
+        ValueError: If `steps` is negative.
+        RuntimeError: If called eagerly.
     """
     check_graph_mode("recipes.warm_up")
     check_count("steps", steps, 0)

@@ -1,4 +1,4 @@
-"""Scaffolds whose checkpoints hold other things than the graph's variables under their names."""
+"""Savers and scaffolds that rename variables in checkpoints, or leave some out."""
 
 import copy
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from .._tf import recipes as private
 from ..checkpoints.restore import restore
 from ..paths import as_text
 from .checks import check_graph_mode
-from .variables import Patterns, by_name, matching, name_of
+from .variables import Patterns, by_name, matching_names, name_of
 
 Scaffold: TypeAlias = tf.compat.v1.train.Scaffold
 
@@ -18,7 +18,7 @@ Scaffold: TypeAlias = tf.compat.v1.train.Scaffold
 class RenamingSaver(tf.compat.v1.train.Saver):
     """Stores each variable as `rename(name)`. If that is None, a restore initializes it instead."""
 
-    saver_def: Any
+    saver_def: tf.compat.v1.train.SaverDef
 
     def __init__(self, rename: Callable[[str], str | None], **options: Any) -> None:
         self.rename = rename
@@ -26,12 +26,12 @@ class RenamingSaver(tf.compat.v1.train.Saver):
         super().__init__(defer_build=True, **self._options)
 
     def build(self) -> None:
-        """A scaffold calls this, once hooks and warm starts have changed the variables."""
+        """Creates the ops. A scaffold calls this once hooks have added their variables."""
         if not self.saver_def:
             self.saver_def = self._build_ops()
         super().build()
 
-    def _build_ops(self) -> Any:
+    def _build_ops(self) -> tf.compat.v1.train.SaverDef:
         objects = tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.SAVEABLE_OBJECTS)
         entries, left_out = {saveable.name: saveable for saveable in objects}, []
         for name, parts in by_name(tf.compat.v1.global_variables()).items():
@@ -42,7 +42,8 @@ class RenamingSaver(tf.compat.v1.train.Saver):
         self._plain = tf.compat.v1.train.Saver(entries, **self._options)
         self._initialize = tf.compat.v1.variables_initializer(left_out)
 
-        # Whoever loads a SavedModel knows only the restore op, so that initializes as well.
+        # The loader of a SavedModel runs only the restore op, so that op must also initialize the
+        # variables that are left out.
         ops = copy.deepcopy(self._plain.saver_def)
         read = tf.compat.v1.get_default_graph().as_graph_element(ops.restore_op_name)
         ops.restore_op_name = tf.group(read, self._initialize).name
@@ -53,10 +54,11 @@ class RenamingSaver(tf.compat.v1.train.Saver):
         sess.run(self._initialize)
 
 
-def with_saver(asker: str, scaffold: Scaffold | None, saver: RenamingSaver) -> Scaffold:
+def with_saver(caller: str, scaffold: Scaffold | None, saver: RenamingSaver) -> Scaffold:
+    """Returns a copy of `scaffold` with `saver`. It must not have a saver yet."""
     if scaffold is not None and scaffold.saver is not None:
         raise ValueError(
-            f"{asker} makes a saver, but the scaffold given has one. Use only one; the exception "
+            f"{caller} makes a saver, but the scaffold given has one. Use only one; the exception "
             "is average.scaffold(partial_checkpoints(...)), in that order."
         )
     return Scaffold(saver=saver, copy_from_scaffold=scaffold)
@@ -80,11 +82,18 @@ def partial_checkpoints(
         trainable_only: Whether to leave out all that is not trainable, batch statistics too.
         scaffold: A scaffold to add to.
         **saver_options: For `tf.compat.v1.train.Saver`, such as `max_to_keep`.
+
+    Returns:
+        A scaffold for the `EstimatorSpec`. Its saver replaces the Estimator's.
+
+    Raises:
+        ValueError: If a pattern matches nothing, or `scaffold` has a saver already.
+        RuntimeError: If called eagerly.
     """
     check_graph_mode("recipes.partial_checkpoints")
     step = tf.compat.v1.train.get_or_create_global_step()
     names = by_name(tf.compat.v1.global_variables()).keys()
-    omitted = matching(exclude, names, "partial_checkpoints")
+    omitted = matching_names(exclude, names, "partial_checkpoints")
     if trainable_only:
         omitted |= names - by_name(tf.compat.v1.trainable_variables()).keys()
     omitted.discard(name_of(step))

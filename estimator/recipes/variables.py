@@ -32,6 +32,7 @@ def by_name(variables: Iterable[tf.Variable]) -> dict[str, list[tf.Variable]]:
 
 
 def as_patterns(patterns: Patterns) -> list[str]:
+    """Returns one pattern or several as a list, after checking that each compiles."""
     listed = list(patterns) if isinstance(patterns, list | tuple | set) else [patterns]
     for pattern in listed:
         if not isinstance(pattern, str):
@@ -46,37 +47,44 @@ def as_patterns(patterns: Patterns) -> list[str]:
     return listed  # type: ignore[return-value]
 
 
-def matching(patterns: Patterns, names: Iterable[str], asker: str) -> set[str]:
+def matching_names(patterns: Patterns, names: Iterable[str], caller: str) -> set[str]:
     """The names in which any pattern is found. A pattern found in none is an error."""
     names, found = sorted(set(names)), set()
     for pattern in as_patterns(patterns):
         if not (hits := [name for name in names if re.search(pattern, name)]):
             raise ValueError(
-                f"{asker}: the pattern {pattern!r} matches nothing. Correct or remove it. "
-                f"It was searched for in: {listing(names)}."
+                f"{caller}: the pattern {pattern!r} matches nothing. Correct or remove it. "
+                f"It was searched for in: {format_names(names)}."
             )
         found.update(hits)
     return found
 
 
-def listing(names: Sequence[str], most: int = 30) -> str:
+def format_names(names: Sequence[str], most: int = 30) -> str:
+    """Joins names for a message, cutting a long list short."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more or "(no variables)"
 
 
 def create_state(
     name: str,
-    value: Any,
+    value: float,
     dtype: tf.DType,
     *,
     device: str,
-    shape: Any = (),
+    shape: tf.TensorShape | Sequence[int | None] = (),
     saved: bool = True,
 ) -> tf.Variable:
-    """A variable filled with `value`, one to a worker however many replicas that has.
+    """Creates a variable of a recipe's own. A worker has one, however many replicas it has.
 
-    A dimension of `shape` that is None starts at 0 and may grow. Saved state is optional in a
-    checkpoint, so a run that gains a recipe still resumes.
+    Args:
+        name: The variable's name, which no open scope changes.
+        value: The initial value of every element.
+        dtype: Its type.
+        device: Its device.
+        shape: Its shape. A dimension that is None starts at 0 and may grow.
+        saved: Whether checkpoints hold it. A checkpoint that lacks it still restores, so a run that
+            gains a recipe can resume.
     """
     shape, keys = tf.TensorShape(shape), tf.compat.v1.GraphKeys
     with tf.init_scope(), tf.compat.v1.get_default_graph().name_scope(None), tf.device(device):

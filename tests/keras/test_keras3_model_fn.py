@@ -372,7 +372,7 @@ def test_keras_outside_the_graph_is_left_alone(tmp_path):
     assert "dense/kernel" in estimator.get_variable_names()
     assert elsewhere == [("dense", 2, "dense/kernel:0")]
     assert eager_work() == ("dense_1", 2, "dense_1/kernel:0")
-    with pytest.raises(AttributeError):
+    with pytest.raises(AttributeError, match=r"iterations|set attribute"):
         keras.optimizers.SGD().iterations = tf.Variable(0)
 
 

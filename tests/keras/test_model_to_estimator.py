@@ -269,3 +269,25 @@ def test_adapted_normalization_is_carried_over(library, tmp_path):
     estimator = convert(model, model_dir=tmp_path).train(batches())
     fit(model, X, Y)
     close(predicted(estimator, batches()), model(X))
+
+
+@pytest.mark.parametrize(
+    ("function", "strategy", "scaled"), [(convert, None, True), (convert_v1, mirrored, False)]
+)
+def test_averaged_weights_are_used_as_after_fit(
+    function, strategy, scaled, tmp_path, warnings_logged
+):
+    optimizer = keras.optimizers.SGD(0.1, use_ema=True, ema_momentum=0.8)
+    optimizer = keras.optimizers.LossScaleOptimizer(optimizer) if scaled else optimizer
+    model = sequential(keras, keras.layers.Dense(4, trainable=False), optimizer=optimizer)
+    estimator = function(model, config=config(tmp_path, strategy))
+    estimator.train(batches(X[:8], Y[:8])).train(batches(X[8:], Y[8:]))
+    close(
+        next(estimator.predict(batches(), checkpoint_path=tmp_path / "model.ckpt-0"))["out"],
+        model(X)[0],
+    )
+    fit(model, X, Y, size=8 if strategy else 4)
+    close(estimator.evaluate(batches())["mae"], model.evaluate(X, Y, verbose=0)[1])
+    path = estimator.export_saved_model(tmp_path, serving("h_input"))
+    close(served(path)["serving_default"]["out"], model(X[:2]))
+    assert not any("use_ema" in text for text in warnings_logged)

@@ -99,6 +99,15 @@ def test_accumulation_on_two_replicas_is_refused(tmp_path):
         train(accumulating, then_increment, config(tmp_path, mirrored))
 
 
+@pytest.mark.parametrize(("every", "warnings"), [(None, 1), (2, 0)])
+def test_averages_that_nothing_uses_are_reported(every, warnings, tmp_path, warnings_logged):
+    def averaging():
+        return keras.optimizers.SGD(use_ema=True, ema_overwrite_frequency=every)
+
+    train(averaging, then_increment, config(tmp_path))
+    assert sum("averaged weights are not used" in text for text in warnings_logged) == warnings
+
+
 def test_keras_2_averages_are_refused(tmp_path):
     with pytest.raises(ValueError, match="ExponentialMovingAverage"):
         train(lambda: tf_keras.optimizers.SGD(use_ema=True), then_increment, config(tmp_path))
@@ -141,9 +150,10 @@ def test_a_step_that_a_hook_may_run_is_left_to_it(tmp_path, warnings_logged):
     assert any("runs only if a hook runs it" in message for message in warnings_logged)
 
 
-def test_the_learning_rate_can_be_a_tensor(tmp_path):
+@both
+def test_the_learning_rate_can_be_a_tensor(library, tmp_path):
     def decaying():
-        return keras.optimizers.SGD(0.1 * 0.5 ** tf.cast(v1.train.get_global_step(), tf.float32))
+        return library.optimizers.SGD(0.1 * 0.5 ** tf.cast(v1.train.get_global_step(), tf.float32))
 
     schedule = keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5)
     estimator = train(decaying, with_global_step, config(tmp_path))

@@ -57,7 +57,8 @@ def test_other_weights_under_one_name_have_places_of_their_own(tmp_path):
 def test_a_failure_midway_loses_nothing(model, tmp_path, failing):
     offer(tmp_path, model, 1, 1)
     offer(tmp_path, model, 2, 2)
-    with mock.patch.object(tf.io.gfile, failing, side_effect=OSError), pytest.raises(OSError):
+    fault = mock.patch.object(tf.io.gfile, failing, side_effect=OSError("disk full"))
+    with fault, pytest.raises(OSError, match="disk full"):
         offer(tmp_path, model, 3, 3)
     assert offer(tmp_path, model, 4, 0) == [(2, 2), (1, 1)]
     assert len(list(tmp_path.glob("copy-*"))) == 2
