@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["model_to_estimator", "model_to_estimator_v1"]
 
-EstimatorT = TypeVar("EstimatorT", bound=Estimator)
+EstimatorT = TypeVar("EstimatorT", Estimator, EstimatorV1)
 
 
 def model_to_estimator(

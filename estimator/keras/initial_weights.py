@@ -19,13 +19,13 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .. import storage
 from .._tf.keras import stored
 from .._tf.keras_models import object_saveables
-from ..checkpoints import choice
+from ..checkpoints import choice, commit, files, state
 from ..config import RunConfig
 from ..core import WarmStartSettings
 from ..keras_state import graph_scope
-from ..paths import readable
 from .object_graph import SavedVariables
 from .savers import object_saver
 from .source import SourceModel
@@ -33,14 +33,12 @@ from .source import SourceModel
 if TYPE_CHECKING:
     import keras
 
-gfile = tf.io.gfile
 log = tf.get_logger()
 
 _USUAL_NAME = "keras_model.ckpt"
-_STATE_FILE = "checkpoint"
 
 # The `_fingerprint` of each checkpoint that a conversion in this process has written.
-_written_here: set[tuple[str, bytes]] = set()
+_written_here: set[tuple[str, bytes | None]] = set()
 
 
 def warm_start_settings(
@@ -104,21 +102,21 @@ def _existing_checkpoint(folder: str) -> str | None:
     except tf.errors.DataLossError:
         # A copy of the folder may have stopped halfway. What a conversion wrote can be written
         # again, but the loss of a user's own checkpoint must not go unnoticed.
-        others = [name for name in gfile.listdir(folder) if not _is_from_a_conversion(name)]
-        with gfile.GFile(os.path.join(folder, _STATE_FILE), "rb") as state:
-            if others or _USUAL_NAME.encode() not in state.read():
-                raise
+        names = storage.list_names(folder)
+        with contextlib.suppress(state.UnreadableState):
+            names += state.read_state(folder)
+        if not all(map(_is_from_a_conversion, names)):
+            raise
         return None
 
 
 def _is_from_a_conversion(path: str) -> bool:
-    return os.path.basename(path.rstrip("/")).startswith((_USUAL_NAME, _STATE_FILE))
+    return os.path.basename(path).startswith((_USUAL_NAME, files.STATE_FILE))
 
 
-def _fingerprint(prefix: str) -> tuple[str, bytes]:
+def _fingerprint(prefix: str) -> tuple[str, bytes | None]:
     """Identifies a checkpoint by its place and its index, which holds its tensors' checksums."""
-    with gfile.GFile(f"{prefix}.index", "rb") as index:
-        return os.path.realpath(prefix), index.read()
+    return os.path.realpath(prefix), storage.read(f"{prefix}.index")
 
 
 def _adopt(prefix: str, copy: keras.Model, values: list[np.ndarray]) -> WarmStartSettings | None:
@@ -186,7 +184,7 @@ def _save_draft(
 ) -> str:
     """Saves `values` as the weights of `copy`, in a new folder, which it returns."""
     draft = os.path.join(folder, f"{_USUAL_NAME}.draft-{uuid.uuid4().hex}")
-    gfile.makedirs(draft)
+    storage.make_folder(draft)
     initial_values = [stored(weight).initializer.inputs[1] for weight in copy.weights]
     # This may be the process's first session, whose GPU options hold for all later ones.
     options = v1.ConfigProto(
@@ -195,34 +193,21 @@ def _save_draft(
     with v1.Session(config=options) as session:
         feed = dict(zip(initial_values, values, strict=True))
         session.run(v1.global_variables_initializer(), feed)
-        prefix = readable(os.path.join(draft, _USUAL_NAME))
-        saver.save(session, prefix, write_meta_graph=False, write_state=False)
+        commit.write_durably(saver, session, os.path.join(draft, _USUAL_NAME))
     return draft
 
 
 def _publish(draft: str, folder: str, config: RunConfig, *, replacing: str | None) -> str:
     """Moves a draft's files into `folder` one by one, and returns the checkpoint's prefix."""
     # Only one task of a cluster may use the usual name, or their files could be mixed.
-    is_taken = any(name.startswith(f"{_USUAL_NAME}.data") for name in gfile.listdir(folder))
+    is_taken = any(name.startswith(f"{_USUAL_NAME}.data") for name in storage.list_names(folder))
     name = _USUAL_NAME if config.is_chief and not is_taken else f"{_USUAL_NAME}_{uuid.uuid4().hex}"
     prefix = os.path.join(folder, name)
-    try:
-        for file in sorted(gfile.listdir(draft)):  # The index sorts after the data.
-            if file.startswith(f"{_USUAL_NAME}."):
-                target = prefix + file.removeprefix(_USUAL_NAME)
-                gfile.rename(os.path.join(draft, file), target, overwrite=True)
-        _written_here.add(_fingerprint(prefix))
-        # Another task may have published its checkpoint meanwhile, and then that one stays.
-        if _existing_checkpoint(folder) in (None, replacing):
-            _write_state_file(draft, folder, name)
-    finally:
-        with contextlib.suppress(tf.errors.NotFoundError):  # In a bucket, no empty folder is left.
-            gfile.rmtree(draft)
+    for path in sorted(files.parts(os.path.join(draft, _USUAL_NAME))):  # The index sorts last.
+        storage.rename(path, prefix + os.path.basename(path).removeprefix(_USUAL_NAME))
+    storage.remove_folder(draft)
+    _written_here.add(_fingerprint(prefix))
+    # Another task may have published its checkpoint meanwhile, and then that one stays.
+    if _existing_checkpoint(folder) in (None, replacing):
+        state.write_state(folder, [prefix])
     return prefix
-
-
-def _write_state_file(draft: str, folder: str, name: str) -> None:
-    path = os.path.join(draft, _STATE_FILE)
-    with gfile.GFile(path, "w") as state:
-        state.write(f'model_checkpoint_path: "{name}"\n')
-    gfile.rename(path, os.path.join(folder, _STATE_FILE), overwrite=True)

@@ -261,7 +261,7 @@ FEATURES = (
         ],
     ),
     Feature(
-        "Setting the weights of a Keras 2 model",
+        "Loading weights into a Keras 2 model",
         package="tf_keras",
         entry_point="tf_keras:Model.load_weights",
         also_needs=[private.SESSION_HOLDER],

@@ -77,16 +77,20 @@ class _Accumulate(Piece):
             for g, v in update.gradients
         ]
 
+        def add_batch() -> list:
+            return [count.assign_add(1).op, [total.add() for total in sums]]
+
+        def clear() -> list:
+            return [count.assign(0).op, [total.clear() for total in sums]]
+
         # A batch is counted only once its gradients exist, because the input may have ended.
         with tf.control_dependencies(update.ops):
-            added = run_if(
-                update.condition, lambda: [count.assign_add(1).op, [s.add() for s in sums]]
-            )
+            added = run_if(update.condition, add_batch)
         with tf.control_dependencies([added]):
             seen, totals = count.read_value(), [total.read() for total in sums]
         is_complete = update.condition_and(seen >= self.batches)
         with tf.control_dependencies([tf.group(seen, totals)]):
-            cleared = run_if(is_complete, lambda: [count.assign(0).op, [s.clear() for s in sums]])
+            cleared = run_if(is_complete, clear)
 
         if update.mean:
             totals = [scaled(total, 1 / tf.maximum(seen, 1)) for total in totals]

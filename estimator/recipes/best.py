@@ -1,6 +1,5 @@
 """Keeping copies of the best checkpoints."""
 
-import contextlib
 import json
 import math
 import os
@@ -11,13 +10,12 @@ from typing import Any, TypedDict
 import numpy as np
 import tensorflow as tf
 
+from .. import storage
 from ..checkpoints import files, health
-from ..core import Estimator
+from ..core import EstimatorV1
 from ..lifecycle import Exporter
 from ..paths import PathLike, as_text
 from .checks import check_count
-
-gfile = tf.io.gfile
 
 _SCORES_FILE = "scores.json"
 _COPY = re.compile(r"copy-(\d+)")
@@ -28,6 +26,14 @@ class _Entry(TypedDict):
 
     checkpoint: str
     score: float
+
+
+class _Record(TypedDict):
+    """The scores file. `unranked` lists the copies whose scores were lost, which stay for good."""
+
+    higher_is_better: bool
+    checkpoints: list[_Entry]
+    unranked: list[str]
 
 
 class BestCheckpoints:
@@ -64,7 +70,13 @@ class BestCheckpoints:
             ValueError: If the folder has other checkpoints, was ranked in the other direction, or
                 has a damaged `scores.json`.
         """
-        return [(self._path(entry["checkpoint"]), entry["score"]) for entry in self._read()]
+        record = self._read()
+        if record is None:
+            raise ValueError(
+                f"{self._path(_SCORES_FILE)} is damaged. Repair it, or offer a checkpoint to start "
+                "a new ranking."
+            )
+        return [(self._path(each["checkpoint"]), each["score"]) for each in record["checkpoints"]]
 
     def offer(self, checkpoint: PathLike, score: float) -> str | None:
         """Copies a checkpoint if its score is among the best, and deletes any that it displaces.
@@ -78,7 +90,7 @@ class BestCheckpoints:
 
         Raises:
             TypeError: If `score` is not a single number.
-            ValueError: If `ranking` would raise it.
+            ValueError: If the folder has other checkpoints, or was ranked in the other direction.
             tf.errors.NotFoundError: If there is no such checkpoint to copy.
             tf.errors.DataLossError: If the checkpoint is damaged.
         """
@@ -88,7 +100,8 @@ class BestCheckpoints:
         if not math.isfinite(score):
             tf.get_logger().warning("Not keeping %s, whose score is %s.", source, score)
             return None
-        kept = self._read()
+        record = self._read() or self._start_anew()
+        kept = record["checkpoints"]
         number = 1 + max(self._copy_folders().values(), default=0)
         new = _Entry(checkpoint=f"copy-{number}/{os.path.basename(source)}", score=float(score))
         distinct: dict[tuple[str, bytes], _Entry] = {}
@@ -103,52 +116,75 @@ class BestCheckpoints:
         if copy:
             _copy(source, copy)
             tf.get_logger().info("Keeping %s, with the score %s, as %s.", source, score, copy)
-        record = {"higher_is_better": self._higher, "checkpoints": best}
-        files.write_whole(self._path(_SCORES_FILE), json.dumps(record, indent=1).encode())
+        record["checkpoints"] = best
+        storage.write_atomically(self._path(_SCORES_FILE), json.dumps(record, indent=1).encode())
         paths = [entry["checkpoint"] for entry in best]
-        state = tf.compat.v1.train.generate_checkpoint_state_proto("", paths[0], paths[::-1])
-        files.write_whole(self._path(files.STATE_FILE), str(state).encode())
-        for folder in self._copy_folders().keys() - map(os.path.dirname, paths):
-            gfile.rmtree(self._path(folder))
+        listing = tf.compat.v1.train.generate_checkpoint_state_proto("", paths[0], paths[::-1])
+        storage.write_atomically(self._path(files.STATE_FILE), str(listing).encode())
+        in_use = {*map(os.path.dirname, paths), *record["unranked"]}
+        for folder in self._copy_folders().keys() - in_use:
+            storage.remove_folder(self._path(folder))
         return copy
 
     def _path(self, name: str) -> str:
         return os.path.join(self._directory, name)
 
     def _copy_folders(self) -> dict[str, int]:
-        found = map(_COPY.fullmatch, files.names_in(self._directory))
+        found = map(_COPY.fullmatch, storage.list_names(self._directory))
         return {match[0]: int(match[1]) for match in found if match}
 
-    def _read(self) -> list[_Entry]:
+    def _read(self) -> _Record | None:
+        """The scores file, without the entries whose files are gone, or None if it is damaged."""
         path = self._path(_SCORES_FILE)
-        if not gfile.exists(path):
-            if gfile.exists(self._path(files.STATE_FILE)):
+        if not storage.exists(path):
+            if storage.exists(self._path(files.STATE_FILE)):
                 raise ValueError(
                     f"{self._directory} has checkpoints but no {_SCORES_FILE}. The best "
                     "checkpoints need a folder of their own, such as `best` inside model_dir."
                 )
-            return []
-        try:
-            with gfile.GFile(path) as file:
-                record = json.load(file)
-            higher, entries = record["higher_is_better"], record["checkpoints"]
-        except (ValueError, KeyError, TypeError) as error:
+            return _Record(higher_is_better=self._higher, checkpoints=[], unranked=[])
+        record = _parse(storage.read_json(path))
+        if record is None:
+            return None
+        if record["higher_is_better"] != self._higher:
             raise ValueError(
-                f"{path} is damaged ({error!r}). Repair it, or move the folder away to start anew."
-            ) from None
-        if higher != self._higher:
-            raise ValueError(
-                f"{self._directory} was ranked with higher_is_better={higher}, not {self._higher}. "
-                "Use another folder for another kind of score."
+                f"{self._directory} was ranked with higher_is_better={not self._higher}, not "
+                f"{self._higher}. Use another folder for another kind of score."
             )
-        return [entry for entry in entries if files.exists(self._path(entry["checkpoint"]))]
+        entries = record["checkpoints"]
+        entries[:] = [entry for entry in entries if files.exists(self._path(entry["checkpoint"]))]
+        return record
+
+    def _start_anew(self) -> _Record:
+        """A record to replace a damaged one. The copies that it may have listed are kept."""
+        unranked = sorted(self._copy_folders())
+        tf.get_logger().warning(
+            "%s is damaged, so the ranking starts anew. These earlier copies stay, unranked: %s.",
+            self._path(_SCORES_FILE),
+            ", ".join(unranked),
+        )
+        return _Record(higher_is_better=self._higher, checkpoints=[], unranked=unranked)
+
+
+def _parse(content: Any) -> _Record | None:
+    """The record in a scores file's JSON, or None if that has another shape."""
+    try:
+        entries = [
+            _Entry(checkpoint=os.fspath(entry["checkpoint"]), score=float(entry["score"]))
+            for entry in content["checkpoints"]
+        ]
+        unranked = list(map(os.fspath, content.get("unranked", [])))
+        higher = bool(content["higher_is_better"])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return _Record(higher_is_better=higher, checkpoints=entries, unranked=unranked)
 
 
 def _fingerprint(prefix: str) -> tuple[str, bytes]:
     """Identifies a checkpoint by its name and its index, which holds its tensors' checksums."""
-    with contextlib.suppress(tf.errors.NotFoundError), gfile.GFile(f"{prefix}.index", "rb") as file:
-        return os.path.basename(prefix), file.read()
-    return prefix, b""  # `_copy` reports a missing checkpoint, if it is among the best.
+    index = storage.read(f"{prefix}.index")
+    # `_copy` reports a missing checkpoint, if it is among the best.
+    return (prefix, b"") if index is None else (os.path.basename(prefix), index)
 
 
 def _copy(source: str, target: str) -> None:
@@ -159,10 +195,10 @@ def _copy(source: str, target: str) -> None:
             f"There is no checkpoint at {source!r}. Expected a prefix such as "
             "'model/model.ckpt-100', of a checkpoint that has not been deleted yet.",
         )
-    gfile.makedirs(os.path.dirname(target))
+    storage.make_folder(os.path.dirname(target))
     for part in files.parts(source):
-        gfile.copy(part, os.path.join(os.path.dirname(target), os.path.basename(part)))
-    files.sync(files.parts(target))
+        storage.copy(part, os.path.join(os.path.dirname(target), os.path.basename(part)))
+    storage.sync(files.parts(target))
     if fault := health.verify(target):
         raise tf.errors.DataLossError(None, None, f"Cannot keep {source}, as {fault}.")
 
@@ -188,7 +224,7 @@ class BestCheckpointsExporter(Exporter):
     def __init__(
         self,
         name: str,
-        score: str | Callable[[Estimator, str, Mapping[str, Any]], float],
+        score: str | Callable[[EstimatorV1, str, Mapping[str, Any]], float],
         *,
         keep: int = 5,
         higher_is_better: bool,
@@ -205,7 +241,7 @@ class BestCheckpointsExporter(Exporter):
 
     def export(
         self,
-        estimator: Estimator,
+        estimator: EstimatorV1,
         export_path: PathLike,
         checkpoint_path: PathLike | None,
         eval_result: Mapping[str, Any],

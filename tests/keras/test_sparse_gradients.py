@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 
-from tests.keras.data import Y, batches, central, config, mirrored
+from tests.keras.data import Y, central, config, mirrored
 
 v1 = tf.compat.v1
 both = pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras3", "keras2"])
@@ -31,14 +31,20 @@ def network(library):
     return library.Sequential([library.Input([1], dtype="int32"), *layers], name="net")
 
 
-def expected_table(library, optimizer, size):
-    model = network(library)
-    for ids, labels in batches(IDS, size=size)():
+def uneven_batches():
+    """Batches of 2, 6, 3 and 5 rows, so that the replicas' gradients differ in length."""
+    bounds = tf.data.Dataset.from_tensor_slices(([0, 2, 8, 11], [2, 8, 11, 16]))
+    return bounds.map(lambda a, b: (tf.constant(IDS)[a:b], tf.constant(Y)[a:b]))
+
+
+def expected_table(library, optimizer, replicas):
+    model, batches = network(library), list(uneven_batches())
+    for start in range(0, len(batches), replicas):
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.square(model(ids) - labels))
+            errors = [model(ids) - labels for ids, labels in batches[start : start + replicas]]
+            loss = sum(tf.reduce_mean(tf.square(error)) for error in errors) / replicas
         weights = model.trainable_weights
-        gradients = tape.gradient(loss, weights)
-        optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
     return model.get_weights()[0]
 
 
@@ -60,8 +66,8 @@ def test_in_a_model_fn(library, strategy, replicas, tmp_path):
         return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
     estimator = tf.estimator.Estimator(model_fn, config=config(tmp_path, strategy))
-    expected = expected_table(library, library.optimizers.SGD(0.1, momentum=0.5), 4 * replicas)
-    np.testing.assert_allclose(table_of(estimator.train(batches(IDS, Y))), expected, atol=1e-5)
+    expected = expected_table(library, library.optimizers.SGD(0.1, momentum=0.5), replicas)
+    np.testing.assert_allclose(table_of(estimator.train(uneven_batches)), expected, atol=1e-5)
 
 
 @both
@@ -70,5 +76,5 @@ def test_through_model_to_estimator(library, strategy, replicas, tmp_path):
     model = network(library)
     model.compile(library.optimizers.Adam(0.1), "mse")
     estimator = v1.keras.estimator.model_to_estimator(model, config=config(tmp_path, strategy))
-    expected = expected_table(library, library.optimizers.Adam(0.1), 4 * replicas)
-    np.testing.assert_allclose(table_of(estimator.train(batches(IDS, Y))), expected, atol=1e-5)
+    expected = expected_table(library, library.optimizers.Adam(0.1), replicas)
+    np.testing.assert_allclose(table_of(estimator.train(uneven_batches)), expected, atol=1e-5)

@@ -64,6 +64,16 @@ def test_a_failure_midway_loses_nothing(model, tmp_path, failing):
     assert len(list(tmp_path.glob("copy-*"))) == 2
 
 
+@pytest.mark.parametrize("damage", ["{", "[]", '{"higher_is_better": true, "checkpoints": [1]}'])
+def test_damaged_scores_stop_no_run_and_cost_no_copy(model, tmp_path, damage, warnings_logged):
+    offer(tmp_path, model, 1, 9)
+    (tmp_path / "scores.json").write_text(damage)
+    assert offer(tmp_path, model, 2, 2) == [(2, 2)]
+    assert any("unranked: copy-1" in text for text in warnings_logged)
+    assert offer(tmp_path, model, 3, 3) == [(3, 3), (2, 2)]
+    assert list(tmp_path.glob("copy-1/*.index"))
+
+
 def test_mistakes_are_named(model, tmp_path):
     offer(tmp_path, model, 1, 1)
     with pytest.raises(ValueError, match="ranked with higher_is_better=True"):
@@ -76,7 +86,7 @@ def test_mistakes_are_named(model, tmp_path):
         offer(model.model_dir, model, 2, 2)
     (tmp_path / "scores.json").write_text("{")
     with pytest.raises(ValueError, match="is damaged"):
-        offer(tmp_path, model, 2, 2)
+        recipes.BestCheckpoints(tmp_path, higher_is_better=True).ranking()
     exporter = recipes.BestCheckpointsExporter("best", "bleu", higher_is_better=True)
     with pytest.raises(ValueError, match=r"no metric 'bleu'. Choose from \['loss'\]"):
         exporter.export(model, tmp_path, model.latest_checkpoint(), {"loss": 1.0}, False)
