@@ -55,6 +55,7 @@ def every_spelling_of_the_import(directory):
 def v1_behavior(directory):
     x = tf.placeholder(tf.float32, [None, 3])
     count = tf.get_variable("count", [], initializer=tf.zeros_initializer())
+    tf.Variable(0.0, False, [tf.GraphKeys.LOCAL_VARIABLES], True, None, "by_position")
     tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0])
     op_types = {op.type for op in tf.get_default_graph().get_operations()}
     kept = tf.nn.dropout(tf.ones([4]), 1.0)  # The second argument is `keep_prob`.
@@ -65,6 +66,7 @@ def v1_behavior(directory):
         "eager": tf.executing_eagerly(),
         "dimension": [x.shape[0].value, x.shape[1].value],
         "variable": count.dtype.name,
+        "local variables": [variable.name for variable in tf.local_variables()],
         "control flow": sorted(op_types & {"Switch", "While", "StatelessWhile"}),
         "tensors are keys": {x: 1}[x],
         "v2 is reachable": tf.compat.v2.nn.dropout is not tf.nn.dropout,
