@@ -56,7 +56,7 @@ class HeartbeatTable:
         with tf.Graph().as_default() as self._graph:
             self._key = v1.placeholder(tf.string, [])
             table = tf.raw_ops.MutableHashTableV2(
-                key_dtype=tf.string, value_dtype=tf.float64, shared_name="estimator_board"
+                key_dtype=tf.string, value_dtype=tf.float64, shared_name="estimator_heartbeats"
             )
             now = tf.timestamp()
             insert = tf.raw_ops.LookupTableInsertV2(table_handle=table, keys=self._key, values=now)
