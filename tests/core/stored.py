@@ -3,7 +3,7 @@
     PYTHONPATH=. .venvs/reference/bin/python tests/core/stored.py tests/core/recorded/2.15
     PYTHONPATH=CHECKOUT:. .venv/bin/python tests/core/stored.py tests/core/recorded/format-1
 
-CHECKOUT holds commit 3f9b2ea, which defines format version 1.
+CHECKOUT holds commit 3f9b2ea, which defines format version 1, and a copy of this file.
 """
 
 import json
@@ -76,27 +76,17 @@ def objects(ours):
     if not ours:
         return found
     model = found["estimator"]
-    ready_made = lambda: api.LinearRegressor(  # noqa: E731
-        [tf.feature_column.numeric_column("x")], "trained", optimizer="SGD"
-    )
-    more = {
-        "ready_made": ready_made,
-        "regression_head": lambda: api.RegressionHead(name="a"),
-        "multi_head": lambda: api.MultiHead(
+    # The ready-made models are missing, because format version 1 could not pickle them.
+    return {
+        **found,
+        "regression_head": api.RegressionHead(name="a"),
+        "multi_head": api.MultiHead(
             [api.BinaryClassHead(name="a"), api.MultiClassHead(3, name="b")]
         ),
-        "input_hook": lambda: tf.data.experimental.CheckpointInputPipelineHook(model),
-        "in_memory_hook": lambda: api.experimental.InMemoryEvaluatorHook(model, stored.held_out),
-        "stopping_hook": lambda: api.experimental.make_early_stopping_hook(model, bool, None, 1),
+        "input_hook": tf.data.experimental.CheckpointInputPipelineHook(model),
+        "in_memory_hook": api.experimental.InMemoryEvaluatorHook(model, stored.held_out),
+        "stopping_hook": api.experimental.make_early_stopping_hook(model, bool, None, 1),
     }
-    for name, make in more.items():
-        try:
-            pickle.dumps(made := make())
-        except (AttributeError, pickle.PicklingError) as error:
-            print(f"{name} cannot be pickled: {error}")
-        else:
-            found[name] = made
-    return found
 
 
 def write_model_folder():

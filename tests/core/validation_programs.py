@@ -14,16 +14,22 @@ v1 = tf.compat.v1
 suite = Suite("validation")
 
 
-def outcome(attempt):
+# The message of each refusal, by the name of its case. It is not compared with 2.15's.
+messages = {}
+
+
+def outcome(attempt, name=None):
     try:
         attempt()
     except Exception as error:
+        if name:
+            messages[name] = str(error)
         return type(error).__name__
     return "accepted"
 
 
 def outcomes(attempts):
-    return {name: outcome(attempt) for name, attempt in attempts.items()}
+    return {name: outcome(attempt, name) for name, attempt in attempts.items()}
 
 
 @suite.program()
@@ -76,7 +82,7 @@ def specs(directory):
                 if field.endswith("hooks")
             },
         }
-        found = {k: outcome(lambda v=v: tf.estimator.EstimatorSpec(**v)) for k, v in cases.items()}
+        found = outcomes({k: lambda v=v: tf.estimator.EstimatorSpec(**v) for k, v in cases.items()})
         spec = tf.estimator.EstimatorSpec(**train)
         return {
             **found,
@@ -116,18 +122,19 @@ def run_configs(directory):
         {"master": "grpc://localhost:1"},
     ]
 
-    def intervals(build):
+    def intervals(build, case):
         try:
-            built = build()
+            built = build(**case)
         except Exception as error:
+            messages[f"{build.__name__}: {next(iter(case))}"] = str(error)
             return type(error).__name__
         return [built.save_checkpoints_steps, built.save_checkpoints_secs]
 
     mine = config(save_checkpoints_steps=7)
     mine.note = "kept"
     return {
-        "new": [intervals(lambda case=case: config(**case)) for case in cases],
-        "replaced": [intervals(lambda case=case: mine.replace(**case)) for case in cases],
+        "new": [intervals(config, case) for case in cases],
+        "replaced": [intervals(mine.replace, case) for case in cases],
         "own attribute": mine.replace(tf_random_seed=1).note,
         "assignment": outcome(lambda: setattr(mine, "model_dir", "x")),
     }
@@ -173,6 +180,7 @@ def tf_configs(directory):
             try:
                 config = tf.estimator.RunConfig()
             except Exception as error:
+                messages[f"{case}: TF_CONFIG"] = str(error)
                 return type(error).__name__
         values = [getattr(config, name) for name in names.split()]
         return [*values, config.cluster_spec.as_dict(), str(config.session_config)]
