@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.compat import v1
 
 from .. import storage
+from .._tf.serving import read_records
 from .._tf.session import forget_summary_writer
 
 log = tf.get_logger()
@@ -64,8 +65,8 @@ def _read_events(path: str) -> list[v1.Event]:
     events = []
     # The file may end in a record that is still being written, or was cut off by a kill.
     with contextlib.suppress(tf.errors.DataLossError):
-        for event in v1.train.summary_iterator(path):
-            events.append(event)
+        for record in read_records(path):
+            events.append(v1.Event.FromString(record))
     return events
 
 
