@@ -1,16 +1,18 @@
 """The k-means graph builder. TensorFlow ships it and its kernels, but exports neither."""
 
-from typing import Any
-
 import tensorflow as tf
 from tensorflow.python.ops import clustering_ops
 
 
 class KMeansGraph(clustering_ops.KMeans):
-    """Replaces one private step, in which reading the counts races with raising them."""
+    """Replaces the mini-batch update, which could read the counts while it was increasing them."""
 
     def _mini_batch_training_op(
-        self, shards: list[tf.Tensor], nearest: list[tf.Tensor], centers: Any, counts: Any
+        self,
+        shards: list[tf.Tensor],
+        nearest: list[tf.Tensor],
+        centers: tf.Variable,
+        counts: tf.Variable,
     ) -> tf.Operation:
         """Keeps each center the mean of all the points that it has been given."""
         points = tf.concat(shards, 0)

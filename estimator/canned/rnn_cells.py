@@ -6,19 +6,22 @@ The plain ones have the arithmetic, initializers and variable names of Keras 2's
 import abc
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-from .columns import Weights
+from .weights import Weights
 
 v1 = tf.compat.v1
 State = tuple[tf.Tensor, ...]
+# A cell of Keras 2 or of Keras 3, or a list of cells. The two versions share no base class.
+KerasCells: TypeAlias = object
 
 
 class Cell(abc.ABC):
-    """One layer. The first of its states is its output."""
+    """One recurrent layer. Its state is a tuple of tensors, of which the first is its output."""
 
     _GATES: ClassVar[int]
     _STATES: ClassVar[int] = 1
@@ -26,22 +29,22 @@ class Cell(abc.ABC):
     def __init__(self, input_size: int, units: int, weights: Weights) -> None:
         self.units = units
         width = self._GATES * units
-        self._kernel = weights.new("kernel", [input_size, width], v1.glorot_uniform_initializer)
-        self._recurrent = weights.new("recurrent_kernel", [units, width], v1.orthogonal_initializer)
+        self._kernel = weights.add("kernel", [input_size, width], v1.glorot_uniform_initializer)
+        self._recurrent = weights.add("recurrent_kernel", [units, width], v1.orthogonal_initializer)
         self._bias = self._new_bias(width, weights)
 
     def _new_bias(self, width: int, weights: Weights) -> tf.Variable:
-        return weights.new("bias", [width], tf.zeros)
+        return weights.add("bias", [width], tf.zeros)
 
     def _input_bias(self) -> tf.Tensor:
         return self._bias
 
     @abc.abstractmethod
     def _step(self, from_input: tf.Tensor, from_state: tf.Tensor, state: State) -> State:
-        """The next state, from the two projections onto the gates."""
+        """Returns the next state, given what the input and the last output add to the gates."""
 
     def run(self, inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """Maps `[time, batch, size]` to `[time, batch, units]`. Masked steps repeat the last."""
+        """Maps `[time, batch, size]` to `[time, batch, units]`. Padding keeps the state."""
 
         def advance(state: State, step: tuple[tf.Tensor, tf.Tensor]) -> State:
             from_input, present = step
@@ -65,22 +68,25 @@ class LSTMCell(Cell):
     _STATES = 2
 
     def _new_bias(self, width: int, weights: Weights) -> tf.Variable:
-        keeps_memory = np.repeat([0.0, 1.0, 0.0, 0.0], self.units)
-        return weights.new("bias", [width], tf.constant_initializer(keeps_memory))
+        # The forget gate starts with a bias of 1, so that a new cell keeps its memory.
+        initial = np.repeat([0.0, 1.0, 0.0, 0.0], self.units)
+        return weights.add("bias", [width], tf.constant_initializer(initial))
 
     def _step(self, from_input: tf.Tensor, from_state: tf.Tensor, state: State) -> State:
-        write, keep, content, show = tf.split(from_input + from_state, 4, axis=-1)
-        memory = tf.sigmoid(keep) * state[1] + tf.sigmoid(write) * tf.tanh(content)
-        return tf.sigmoid(show) * tf.tanh(memory), memory
+        input_gate, forget_gate, candidate, output_gate = tf.split(
+            from_input + from_state, 4, axis=-1
+        )
+        memory = tf.sigmoid(forget_gate) * state[1] + tf.sigmoid(input_gate) * tf.tanh(candidate)
+        return tf.sigmoid(output_gate) * tf.tanh(memory), memory
 
 
 class GRUCell(Cell):
-    """Resets after the recurrent product, which has a bias of its own."""
+    """Applies the reset gate after the recurrent matrix product, which has a bias of its own."""
 
     _GATES = 3
 
     def _new_bias(self, width: int, weights: Weights) -> tf.Variable:
-        return weights.new("bias", [2, width], tf.zeros)
+        return weights.add("bias", [2, width], tf.zeros)
 
     def _input_bias(self) -> tf.Tensor:
         return self._bias[0]
@@ -88,8 +94,8 @@ class GRUCell(Cell):
     def _step(self, from_input: tf.Tensor, from_state: tf.Tensor, state: State) -> State:
         new = tf.split(from_input, 3, axis=-1)
         old = tf.split(from_state + self._bias[1], 3, axis=-1)
-        keep, reset = tf.sigmoid(new[0] + old[0]), tf.sigmoid(new[1] + old[1])
-        return (keep * state[0] + (1 - keep) * tf.tanh(new[2] + reset * old[2]),)
+        update, reset = tf.sigmoid(new[0] + old[0]), tf.sigmoid(new[1] + old[1])
+        return (update * state[0] + (1 - update) * tf.tanh(new[2] + reset * old[2]),)
 
 
 CELLS: dict[str, type[Cell]] = {"simple_rnn": SimpleCell, "lstm": LSTMCell, "gru": GRUCell}
@@ -103,7 +109,7 @@ def run_plain(
     weights: Weights,
     training: bool,
 ) -> tf.Tensor:
-    """The top layer's outputs at every step. `units` is one layer's size, or a list of sizes."""
+    """Returns the top layer's output at every step. `units` is a size, or a list of sizes."""
     if isinstance(units, Sequence):
         scope = "rnn/stacked_rnn_cells" if len(units) > 1 else "rnn"
     else:
@@ -117,24 +123,25 @@ def run_plain(
 
 
 def run_keras(
-    make_cells: Callable[[], Any],
+    make_cells: Callable[[], KerasCells],
     inputs: tf.Tensor,
     mask: tf.Tensor,
     weights: Weights,
     training: bool,
 ) -> tf.Tensor:
-    """The same for a cell, or a list of cells, of Keras 2 or Keras 3."""
+    """Returns the output at every step of the Keras cell, or stack of cells, from `make_cells`."""
     cells = make_cells()
-    layer = _keras_of(cells).layers.RNN(cells, return_sequences=True, name="rnn")
-    layer.supports_masking = True  # Or Keras 3 warns that it passes no mask on, and none is needed.
+    layer = _keras_package(cells).layers.RNN(cells, return_sequences=True, name="rnn")
+    # Without this, Keras 3 warns that the layer drops the mask. No later layer needs it.
+    layer.supports_masking = True
     outputs = layer(inputs, mask=mask, training=training)
     for variable in layer.trainable_variables:
         weights.trainable.append(variable if isinstance(variable, tf.Variable) else variable.value)
     return outputs
 
 
-def _keras_of(cells: Any) -> Any:
-    """The package whose `RNN` layer can run these cells."""
+def _keras_package(cells: KerasCells) -> ModuleType:
+    """Returns the version of Keras whose `RNN` layer can run these cells."""
     cells = cells if isinstance(cells, list | tuple) else [cells]
     packages = {cls.__module__.partition(".")[0] for cell in cells for cls in type(cell).__mro__}
     packages &= {"keras", "tf_keras"}

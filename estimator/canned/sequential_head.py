@@ -1,20 +1,27 @@
 """Makes any head score each step of a padded sequence."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from ..heads import Head, checks
-from ..heads.base import Losses, Tensors
+from ..heads.types import (
+    Features,
+    KerasOptimizer,
+    Labels,
+    Logits,
+    Metrics,
+    Predictions,
+    RegularizationLosses,
+    TrainOp,
+    TrainOpFn,
+)
 from ..spec import EstimatorSpec, ModeKeys
 
 
 class SequentialHeadWrapper(Head):
-    """Gives `static_head` each real step of a batch of sequences as one example.
-
-        head = SequentialHeadWrapper(RegressionHead(weight_column="w"), feature_columns="w")
-        model = RNNEstimator(head, columns, units=[8], return_sequences=True)
+    """Applies a head to each step of a batch of sequences, and leaves out the padding.
 
     Logits are `[batch, time, size]`. Labels are padded to `[batch, time, ...]`, or are sparse
     with one value for each step.
@@ -24,6 +31,13 @@ class SequentialHeadWrapper(Head):
         sequence_length_mask: The key of a `[batch, time]` feature that is false for padding. It is
             also among the predictions.
         feature_columns: The keys of the features that `static_head` reads, laid out like labels.
+
+    Raises:
+        TypeError: `sequence_length_mask` or one of `feature_columns` is not a string.
+
+    Example:
+        head = SequentialHeadWrapper(RegressionHead(weight_column="w"), feature_columns="w")
+        model = RNNEstimator(head, columns, units=[8], return_sequences=True)
     """
 
     def __init__(
@@ -44,12 +58,20 @@ class SequentialHeadWrapper(Head):
         self._mask_key = sequence_length_mask
         self._feature_keys = keys
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_mask_key" not in state:  # TensorFlow 2.15 pickled it.
+            self._mask_key = state["_sequence_length_mask"]
+            self._feature_keys = list(state["_feature_columns"])
+
     @property
     def static_head(self) -> Head:
+        """The head that scores one step."""
         return self._static_head
 
     @property
     def input_sequence_mask_key(self) -> str:
+        """The key of the feature that tells real steps from padding."""
         return self._mask_key
 
     @property
@@ -64,57 +86,69 @@ class SequentialHeadWrapper(Head):
     def loss_reduction(self) -> str:
         return self._static_head.loss_reduction
 
-    def predictions(self, logits: Any, keys: Sequence[str] | None = None) -> Tensors:
+    def predictions(self, logits: Logits, keys: Sequence[str] | None = None) -> Predictions:
         head = self._static_head
         return head.predictions(logits) if keys is None else head.predictions(logits, keys)
 
-    def metrics(self, regularization_losses: Losses = None) -> dict[str, Any]:
+    def metrics(self, regularization_losses: RegularizationLosses = None) -> Metrics:
         return self._static_head.metrics(regularization_losses)
 
     def loss(  # type: ignore[override]
         self,
-        logits: Any,
-        labels: Any,
-        features: Any = None,
+        logits: Logits,
+        labels: Labels,
+        features: Features | None = None,
         mode: str | None = None,
-        regularization_losses: Losses = None,
+        regularization_losses: RegularizationLosses = None,
     ) -> tf.Tensor:
-        steps = self._steps(features, logits, labels)
+        steps = self._unpadded_arguments(features, logits, labels)
         return self._static_head.loss(
             **steps, mode=mode, regularization_losses=regularization_losses
         )
 
     def update_metrics(  # type: ignore[override]
         self,
-        eval_metrics: dict[str, Any],
-        features: Any,
-        logits: Any,
-        labels: Any,
-        regularization_losses: Losses = None,
-    ) -> dict[str, Any]:
-        steps = self._steps(features, logits, labels)
+        eval_metrics: Metrics,
+        features: Features,
+        logits: Logits,
+        labels: Labels,
+        regularization_losses: RegularizationLosses = None,
+    ) -> Metrics:
+        """Adds each real step of a batch to the static head's metrics.
+
+        Args:
+            eval_metrics: What `metrics` returned.
+            features: The features of the batch, with the mask among them.
+            logits: The model's output, of shape `[batch, time, logits_dimension]`.
+            labels: The label of each step.
+            regularization_losses: The scalars that were given to `metrics`.
+
+        Returns:
+            `eval_metrics`.
+        """
+        steps = self._unpadded_arguments(features, logits, labels)
         return self._static_head.update_metrics(
             eval_metrics, **steps, regularization_losses=regularization_losses
         )
 
     def create_estimator_spec(
         self,
-        features: Any,
+        features: Features,
         mode: str,
-        logits: Any,
-        labels: Any = None,
-        optimizer: Any = None,
+        logits: Logits,
+        labels: Labels | None = None,
+        optimizer: KerasOptimizer | None = None,
         trainable_variables: Sequence[tf.Variable] | None = None,
-        train_op_fn: Callable | None = None,
-        update_ops: Sequence[Any] | None = None,
-        regularization_losses: Losses = None,
+        train_op_fn: TrainOpFn | None = None,
+        update_ops: Sequence[TrainOp] | None = None,
+        regularization_losses: RegularizationLosses = None,
     ) -> EstimatorSpec:
         if mode == ModeKeys.PREDICT:
             spec = self._static_head.create_estimator_spec(features, mode, logits)
             mask = {self._mask_key: self._mask(features)}
             return spec._replace(predictions=spec.predictions | mask)
         return self._static_head.create_estimator_spec(
-            **self._steps(features, logits, labels),
+            **self._unpadded_arguments(features, logits, labels),
             mode=mode,
             optimizer=optimizer,
             trainable_variables=trainable_variables,
@@ -123,8 +157,8 @@ class SequentialHeadWrapper(Head):
             regularization_losses=regularization_losses,
         )
 
-    def _mask(self, features: Any) -> tf.Tensor:
-        if self._mask_key not in (features or {}):
+    def _mask(self, features: Features | None) -> tf.Tensor:
+        if features is None or self._mask_key not in features:
             raise ValueError(f"Add a [batch, time] mask to the features, as {self._mask_key!r}.")
         mask = tf.convert_to_tensor(features[self._mask_key])
         if mask.shape.rank not in (None, 2):
@@ -133,10 +167,13 @@ class SequentialHeadWrapper(Head):
             )
         return mask
 
-    def _steps(self, features: Any, logits: Any, labels: Any) -> dict[str, Any]:
-        """The arguments for the static head, with a row for each real step."""
+    def _unpadded_arguments(
+        self, features: Features | None, logits: Logits, labels: Labels | None
+    ) -> dict[str, Any]:
+        """Returns the arguments for the static head, with a row for each real step."""
         checks.require_labels(labels)
         mask = tf.ensure_shape(tf.cast(self._mask(features), tf.bool), [None, None])
+        features = features or {}
         if missing := [key for key in self._feature_keys if key not in features]:
             raise ValueError(f"The head reads the features {missing}. Got only {list(features)}.")
         own = {key: features[key] for key in self._feature_keys}
@@ -144,7 +181,8 @@ class SequentialHeadWrapper(Head):
         return {name: _unpadded(name, values, mask) for name, values in arguments.items()}
 
 
-def _unpadded(name: str, values: Any, mask: tf.Tensor) -> Any:
+def _unpadded(name: str, values: Features | Labels, mask: tf.Tensor) -> tf.Tensor | dict:
+    """Flattens `[batch, time, ...]` to `[steps, ...]`, and checks it against the mask."""
     if isinstance(values, Mapping):
         return {key: _unpadded(f"{name}[{key!r}]", item, mask) for key, item in values.items()}
     if isinstance(values, tf.SparseTensor):

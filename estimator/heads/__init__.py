@@ -1,4 +1,4 @@
-"""Heads: everything that follows a model's logits, from predictions and loss to the train op."""
+"""Heads, which turn a model's logits into predictions, a loss, metrics and a train op."""
 
 from .base import Head
 from .classification import BinaryClassHead, MultiClassHead, classifier_head

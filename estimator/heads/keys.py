@@ -4,7 +4,8 @@
 class MetricKeys:
     """Keys of what `evaluate` returns. Those with a `%` take a threshold or a class.
 
-    metrics[MetricKeys.RECALL_AT_THRESHOLD % 0.9]
+    Example:
+        metrics[MetricKeys.RECALL_AT_THRESHOLD % 0.9]
     """
 
     ACCURACY = "accuracy"
@@ -36,7 +37,8 @@ class MetricKeys:
 class PredictionKeys:
     """Keys of what `predict` yields.
 
-    prediction[PredictionKeys.PROBABILITIES]
+    Example:
+        prediction[PredictionKeys.PROBABILITIES]
     """
 
     ALL_CLASSES = "all_classes"
@@ -50,5 +52,8 @@ class PredictionKeys:
     TOP_K = "top_k"
 
 
+# The names of the serving signatures in an export.
 DEFAULT_SIGNATURE = "serving_default"
+CLASSIFY_SIGNATURE = "classification"
+REGRESS_SIGNATURE = "regression"
 PREDICT_SIGNATURE = "predict"

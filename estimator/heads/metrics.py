@@ -1,16 +1,17 @@
 """Streaming metrics in plain ops, with the interface and the formulas of Keras 2's.
 
-Each is one variable of running sums and a formula over them. A replica adds to its own copy, and
-`result` reads the sum of all the copies.
+Each metric is one variable of running sums, and a formula over them. Under a strategy, a replica
+adds to its own copy of the variable, and `result` reads the sum of all the copies.
 """
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from .checks import require
+from .types import MetricOps, Metrics, TensorLike
 
 _divide = tf.math.divide_no_nan
 
@@ -18,9 +19,10 @@ _divide = tf.math.divide_no_nan
 class Metric(abc.ABC):
     """A quantity measured over many batches, eagerly or in a graph.
 
-    mean = Mean()
-    mean.update_state([1.0, 3.0])
-    mean.result()  # 2.0
+    Example:
+        mean = Mean()
+        mean.update_state([1.0, 3.0])
+        mean.result()  # 2.0
     """
 
     def __init__(self, shape: Sequence[int], name: str | None) -> None:
@@ -42,22 +44,22 @@ class Metric(abc.ABC):
     def variables(self) -> list[tf.Variable]:
         return [self._sums]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> tf.Tensor:
+    def __call__(self, *args: TensorLike, **kwargs: TensorLike) -> tf.Tensor:
         return self.update_state(*args, **kwargs)
 
     @abc.abstractmethod
-    def update_state(self, *args: Any, **kwargs: Any) -> tf.Tensor:
+    def update_state(self, *args: TensorLike, **kwargs: TensorLike) -> tf.Tensor:
         """Counts a batch, and returns this replica's value after it."""
 
     def result(self) -> tf.Tensor:
         """The value over everything that any replica has seen."""
 
-        def across(strategy: tf.distribute.Strategy) -> tf.Tensor:
+        def read_all_replicas(strategy: tf.distribute.Strategy) -> tf.Tensor:
             return self._value(strategy.extended.read_var(self._sums))
 
         if replica := tf.distribute.get_replica_context():
-            return replica.merge_call(across)
-        return across(tf.distribute.get_strategy())
+            return replica.merge_call(read_all_replicas)
+        return read_all_replicas(tf.distribute.get_strategy())
 
     def reset_state(self) -> None:
         """Forgets every batch seen so far."""
@@ -75,10 +77,11 @@ class Metric(abc.ABC):
         return tf.cast(self._formula(sums), tf.float32)
 
     @abc.abstractmethod
-    def _formula(self, sums: tf.Tensor) -> tf.Tensor: ...
+    def _formula(self, sums: tf.Tensor) -> tf.Tensor:
+        """Computes the metric's value from the running sums."""
 
 
-def _weights_for(values: tf.Tensor, weights: Any) -> tf.Tensor:
+def _broadcast_weights(values: tf.Tensor, weights: TensorLike | None) -> tf.Tensor:
     weights = tf.cast(1.0 if weights is None else weights, tf.float64)
     if weights.shape.rank and values.shape.rank == weights.shape.rank + 1:
         weights = weights[..., None]
@@ -91,9 +94,11 @@ class Mean(Metric):
     def __init__(self, name: str | None = None) -> None:
         super().__init__([2], name)
 
-    def update_state(self, values: Any, sample_weight: Any = None) -> tf.Tensor:
+    def update_state(
+        self, values: TensorLike, sample_weight: TensorLike | None = None
+    ) -> tf.Tensor:
         values = tf.cast(values, tf.float64)
-        weights = _weights_for(values, sample_weight)
+        weights = _broadcast_weights(values, sample_weight)
         return self._add(tf.stack([tf.reduce_sum(values * weights), tf.reduce_sum(weights)]))
 
     def _formula(self, sums: tf.Tensor) -> tf.Tensor:
@@ -115,7 +120,7 @@ class Accuracy(Mean):
         self._threshold = threshold
 
     def update_state(  # type: ignore[override]
-        self, y_true: Any, y_pred: Any, sample_weight: Any = None
+        self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
     ) -> tf.Tensor:
         if self._threshold is not None:
             y_pred = tf.cast(y_pred, tf.float32) > self._threshold
@@ -123,16 +128,31 @@ class Accuracy(Mean):
         return super().update_state(right, sample_weight)
 
 
+class _Counts(NamedTuple):
+    """Weighted counts of examples. The first two have an entry for each threshold."""
+
+    true_positives: tf.Tensor
+    false_positives: tf.Tensor
+    positives: tf.Tensor
+    negatives: tf.Tensor
+
+
 class _Confusion(Metric):
-    """Sums the weight of negative and of positive examples between each two thresholds."""
+    """The base of the metrics that are computed from a confusion matrix at some thresholds.
+
+    The sums are two histograms of the scores, one for the negative examples and one for the
+    positive ones, with the thresholds as the edges of the bins.
+    """
 
     def __init__(self, thresholds: Sequence[float], name: str | None) -> None:
         self._thresholds = thresholds
         super().__init__([2, len(thresholds) + 1], name)
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+    def update_state(
+        self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
+    ) -> tf.Tensor:
         scores = tf.cast(y_pred, tf.float32)
-        weights = tf.reshape(_weights_for(scores, sample_weight), [-1])
+        weights = tf.reshape(_broadcast_weights(scores, sample_weight), [-1])
         # A score of NaN is below every threshold.
         scores = tf.where(tf.math.is_nan(scores), -1.0, tf.clip_by_value(scores, 0, 1))
         bins = tf.searchsorted(tf.constant(self._thresholds, tf.float32), tf.reshape(scores, [-1]))
@@ -140,12 +160,13 @@ class _Confusion(Metric):
         return self._add(tf.scatter_nd(tf.stack([rows, bins], 1), weights, self._sums.shape))
 
     def _formula(self, sums: tf.Tensor) -> tf.Tensor:
-        false, true = tf.unstack(tf.cumsum(sums, axis=1, reverse=True))
-        return self._score(true[1:], false[1:], positives=true[0], negatives=false[0])
+        # Entry i counts the examples in bin i or above, so entry 0 is the total.
+        negatives, positives = tf.unstack(tf.cumsum(sums, axis=1, reverse=True))
+        return self._score(_Counts(positives[1:], negatives[1:], positives[0], negatives[0]))
 
     @abc.abstractmethod
-    def _score(self, tp: Any, fp: Any, positives: Any, negatives: Any) -> tf.Tensor:
-        """The value, from the true and false positives at each threshold."""
+    def _score(self, counts: _Counts) -> tf.Tensor:
+        """Computes the metric's value from the counts."""
 
 
 class Precision(_Confusion):
@@ -154,8 +175,8 @@ class Precision(_Confusion):
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__([threshold], name)
 
-    def _score(self, tp: Any, fp: Any, positives: Any, negatives: Any) -> tf.Tensor:
-        return _divide(tp, tp + fp)[0]
+    def _score(self, counts: _Counts) -> tf.Tensor:
+        return _divide(counts.true_positives, counts.true_positives + counts.false_positives)[0]
 
 
 class Recall(_Confusion):
@@ -164,11 +185,11 @@ class Recall(_Confusion):
     def __init__(self, threshold: float = 0.5, name: str | None = None) -> None:
         super().__init__([threshold], name)
 
-    def _score(self, tp: Any, fp: Any, positives: Any, negatives: Any) -> tf.Tensor:
-        return _divide(tp, positives)[0]
+    def _score(self, counts: _Counts) -> tf.Tensor:
+        return _divide(counts.true_positives, counts.positives)[0]
 
 
-def _area(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+def _trapezoid_area(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum((x[:-1] - x[1:]) * (y[:-1] + y[1:])) / 2
 
 
@@ -179,44 +200,49 @@ class AUC(_Confusion):
         super().__init__([-1e-7, *(step / 199 for step in range(1, 199)), 1 + 1e-7], name)
         self._curve = curve
 
-    def _score(self, tp: Any, fp: Any, positives: Any, negatives: Any) -> tf.Tensor:
+    def _score(self, counts: _Counts) -> tf.Tensor:
+        tp, fp, positives, negatives = counts
         if self._curve == "ROC":
-            return _area(_divide(fp, negatives), _divide(tp, positives))
-        # Between thresholds it is the counts that vary linearly, not precision (Davis and
-        # Goadrich, 2006): with tp = slope * n + offset, integrate tp / n over the n chosen.
-        chosen = tp + fp
+            return _trapezoid_area(_divide(fp, negatives), _divide(tp, positives))
+        # Between two thresholds, the counts vary linearly but precision does not (Davis and
+        # Goadrich, 2006). If n examples are predicted positive, then tp = slope * n + offset, and
+        # the area is the integral of the precision tp / n over the recall.
+        predicted = tp + fp
         gained = tp[:-1] - tp[1:]
-        slope = _divide(gained, chosen[:-1] - chosen[1:])
-        offset = tp[1:] - slope * chosen[1:]
-        growth = tf.where(chosen[1:] > 0, _divide(chosen[:-1], chosen[1:]), 1)
+        slope = _divide(gained, predicted[:-1] - predicted[1:])
+        offset = tp[1:] - slope * predicted[1:]
+        growth = tf.where(predicted[1:] > 0, _divide(predicted[:-1], predicted[1:]), 1)
         return _divide(tf.reduce_sum(slope * (gained + offset * tf.math.log(growth))), positives)
 
 
 class TrapezoidAUC(AUC):
     """`AUC` as `tf.compat.v1.metrics.auc` has it: smoothed rates, joined by straight lines."""
 
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+    def update_state(
+        self, y_true: TensorLike, y_pred: TensorLike, sample_weight: TensorLike | None = None
+    ) -> tf.Tensor:
         in_range = tf.reduce_all((y_pred >= 0) & (y_pred <= 1))
         y_pred = require(y_pred, in_range, "Probabilities must lie in [0, 1]. Are the logits NaN?")
         return super().update_state(y_true, y_pred, sample_weight)
 
-    def _score(self, tp: Any, fp: Any, positives: Any, negatives: Any) -> tf.Tensor:
+    def _score(self, counts: _Counts) -> tf.Tensor:
+        tp, fp, positives, negatives = counts
         smoothing = 1e-6
         recall = (tp + smoothing) / (positives + smoothing)
         if self._curve == "ROC":
-            return _area(fp / (negatives + smoothing), recall)
-        return _area(recall, (tp + smoothing) / (tp + fp + smoothing))
+            return _trapezoid_area(fp / (negatives + smoothing), recall)
+        return _trapezoid_area(recall, (tp + smoothing) / (tp + fp + smoothing))
 
 
-def as_pairs(metrics: dict[str, Any]) -> dict[str, Any]:
+def as_metric_ops(metrics: Metrics) -> MetricOps:
     """Turns the metrics of this module into `(value, update)` pairs, and leaves any other kind."""
     return {
-        key: (metric.result(), _one_update(metric)) if isinstance(metric, Metric) else metric
+        key: (metric.result(), _update_op(metric)) if isinstance(metric, Metric) else metric
         for key, metric in metrics.items()
     }
 
 
-def _one_update(metric: Metric) -> tf.Tensor | tf.Operation:
+def _update_op(metric: Metric) -> tf.Tensor | tf.Operation:
     if not metric.updates:
         raise ValueError(
             f"The metric {metric.name!r} was given nothing to measure. A head's update_metrics "

@@ -1,88 +1,91 @@
-"""From a head's loss to its train op and its summaries."""
+"""Turns a head's loss into its train op and its summaries."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import AbstractContextManager
 
 import tensorflow as tf
 
 from .keys import MetricKeys
+from .types import KerasOptimizer, RegularizationLosses, TrainOp, TrainOpFn
 
 SUM = "sum"
 SUM_OVER_BATCH_SIZE = "sum_over_batch_size"
 
 
-def named(key: str, head_name: str | None) -> str:
-    """A metric key or summary tag, as the head called `head_name` reports it."""
+def summary_key(head_name: str | None, key: str) -> str:
+    """Returns a metric key or summary tag, with the head's name appended if it has one."""
     return f"{key}/{head_name}" if head_name else key
 
 
-def regularized(loss: tf.Tensor, regularization_losses: Sequence[Any] | None) -> tf.Tensor:
+def add_regularization(loss: tf.Tensor, regularization_losses: RegularizationLosses) -> tf.Tensor:
     return loss + tf.add_n(regularization_losses) if regularization_losses else loss
 
 
-def summarize(
-    head_name: str | None,
+def add_loss_summaries(
+    tag_for: Callable[[str], str],
     loss: tf.Tensor,
-    regularization_losses: Sequence[Any] | None,
+    regularization_losses: RegularizationLosses,
     average_loss: tf.Tensor | None = None,
 ) -> None:
-    """Adds the training summaries, whose tags carry no scope."""
+    """Adds a scalar summary of each loss. The tags leave out the current name scope."""
     scalars = {MetricKeys.LOSS: loss, MetricKeys.LOSS_MEAN: average_loss}
     if regularization_losses:
         scalars[MetricKeys.LOSS_REGULARIZATION] = tf.add_n(regularization_losses)
-    with root_scope():
+    with _root_name_scope():
         for key, value in scalars.items():
             if value is not None:
-                tf.compat.v1.summary.scalar(named(key, head_name), value)
+                tf.compat.v1.summary.scalar(tag_for(key), value)
 
 
-def root_scope() -> Any:
+def _root_name_scope() -> AbstractContextManager:
     return tf.compat.v1.name_scope("")
 
 
-def check_one_way_to_train(optimizer: Any, train_op_fn: Callable | None) -> None:
+def check_one_way_to_train(optimizer: object, train_op_fn: TrainOpFn | None) -> None:
     if (optimizer is None) == (train_op_fn is None):
         given = "neither" if optimizer is None else "both"
         raise ValueError(f"To train, a head needs either optimizer or train_op_fn. Got {given}.")
 
 
-def is_keras_style(optimizer: Any) -> bool:
+def is_keras_optimizer(optimizer: object) -> bool:
     """Whether this is an optimizer of Keras 2 or 3, or one that v2 models know by name."""
     methods = ("apply_gradients", "get_config")
     return not isinstance(optimizer, type) and all(hasattr(optimizer, name) for name in methods)
 
 
-def replica_share(loss: tf.Tensor, loss_reduction: str) -> tf.Tensor:
-    """What one replica minimizes with a Keras-style optimizer, which sums all their gradients."""
+def scale_for_replicas(loss: tf.Tensor, loss_reduction: str) -> tf.Tensor:
+    """Divides a mean loss by the number of replicas, since Keras optimizers sum their gradients."""
     replicas = tf.distribute.get_strategy().num_replicas_in_sync
     return loss / replicas if replicas > 1 and loss_reduction == SUM_OVER_BATCH_SIZE else loss
 
 
-def minimize(optimizer: Any, loss: tf.Tensor, variables: Sequence[tf.Variable]) -> Any:
-    """One step of a Keras-style optimizer."""
+def minimize(
+    optimizer: KerasOptimizer, loss: tf.Tensor, variables: Sequence[tf.Variable]
+) -> TrainOp:
+    """Returns the op for one step of a Keras optimizer."""
     if hasattr(optimizer, "get_updates"):
         return optimizer.get_updates(loss, variables)[0]
     gradients = tf.gradients(loss, variables)
     return optimizer.apply_gradients(list(zip(gradients, variables, strict=True)))
 
 
-def train_op(
+def create_train_op(
     loss: tf.Tensor,
     loss_reduction: str,
-    optimizer: Any,
+    optimizer: KerasOptimizer | None,
     trainable_variables: Sequence[tf.Variable] | None,
-    train_op_fn: Callable | None,
-    update_ops: Sequence[Any] | None,
-) -> Any:
-    """The train op of a v2 head."""
+    train_op_fn: TrainOpFn | None,
+    update_ops: Sequence[TrainOp] | None,
+) -> TrainOp:
+    """Returns the train op of a v2 head. `Head.create_estimator_spec` describes the arguments."""
     check_one_way_to_train(optimizer, train_op_fn)
     if update_ops is not None and not isinstance(update_ops, list | tuple):
         raise ValueError(f"update_ops must be a list or tuple of ops. Got {update_ops!r}.")
-    # Optimizer variables are named after this scope, in checkpoints too.
-    with root_scope(), tf.name_scope("training"):
+    # The optimizer's variables are named after this scope, so checkpoints depend on it.
+    with _root_name_scope(), tf.name_scope("training"):
         if train_op_fn is not None:
             step = train_op_fn(loss)
-        elif not is_keras_style(optimizer):
+        elif optimizer is None or not is_keras_optimizer(optimizer):
             raise ValueError(
                 f"optimizer must be a Keras optimizer. Got {optimizer!r}. For one from "
                 "tf.compat.v1.train, pass a train_op_fn that calls its minimize method."
@@ -93,5 +96,24 @@ def train_op(
                 f"Got {trainable_variables!r}."
             )
         else:
-            step = minimize(optimizer, replica_share(loss, loss_reduction), trainable_variables)
+            loss = scale_for_replicas(loss, loss_reduction)
+            step = minimize(optimizer, loss, trainable_variables)
         return tf.group(step, *update_ops) if update_ops else step
+
+
+def create_v1_train_op(
+    loss: tf.Tensor, optimizer: tf.compat.v1.train.Optimizer | None, train_op_fn: TrainOpFn | None
+) -> TrainOp:
+    """Returns the train op of a v1 head."""
+    check_one_way_to_train(optimizer, train_op_fn)
+    if train_op_fn is not None:
+        return with_collected_updates(train_op_fn(loss))
+    assert optimizer is not None
+    step = optimizer.minimize(loss, global_step=tf.compat.v1.train.get_global_step())
+    return with_collected_updates(step)
+
+
+def with_collected_updates(train_op: TrainOp) -> TrainOp:
+    """Returns an op that runs `train_op` and everything in the `UPDATE_OPS` collection."""
+    updates = tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)
+    return tf.group(train_op, *updates) if updates else train_op

@@ -1,35 +1,49 @@
-"""The heads of the v1 models: the v2 heads with v1's reductions, optimizers and AUC."""
+"""The heads of the v1 models: the v2 heads, with v1's reductions, optimizers and AUC.
+
+Their names start with an underscore because programs import them by those names, from
+`tensorflow_estimator.python.estimator.canned.head`.
+"""
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from ..spec import EstimatorSpec, ModeKeys
+from ..tpu import TPUEstimatorSpec
 from . import metrics, training
-from .base import Losses, SingleHead
+from .base import Head, SingleHead
 from .classes import Classes
-from .classification import BinaryClassHead, MultiClassHead
+from .classification import BinaryClassHead, MultiClassHead, is_binary
 from .regression import RegressionHead
+from .types import Features, Labels, LossFn, RegularizationLosses, TrainOpFn, WeightColumn
 
-_Reduction = tf.compat.v1.losses.Reduction
-SUM: str = _Reduction.SUM
+Reduction = tf.compat.v1.losses.Reduction
+SUM: str = Reduction.SUM
 
 
 class LossSpec(NamedTuple):
-    """What `create_loss` returns. `training_loss` is `unreduced_loss`, weighted and reduced."""
+    """What `create_loss` returns.
 
-    training_loss: Any
-    unreduced_loss: Any
-    weights: Any
-    processed_labels: Any
+    Args:
+        training_loss: `unreduced_loss`, weighted and reduced to a scalar.
+        unreduced_loss: The loss of each example.
+        weights: The weight of each example, or 1.0.
+        processed_labels: The labels as the loss took them. Strings have become class ids.
+    """
+
+    training_loss: tf.Tensor
+    unreduced_loss: tf.Tensor
+    weights: tf.Tensor | float
+    processed_labels: tf.Tensor
 
 
 class _Head:
-    """The interface of a v1 head. A subclass defines all four members.
+    """The interface of a v1 head. A subclass defines both properties and both methods.
 
-    tf.compat.v1.estimator.DNNEstimator(MyHead(), [64], columns)
+    Example:
+        model = tf.compat.v1.estimator.DNNEstimator(MyHead(), [64], columns)
     """
 
     @property
@@ -45,35 +59,68 @@ class _Head:
         raise NotImplementedError(f"{type(self).__name__} must define logits_dimension.")
 
     @abc.abstractmethod
-    def create_loss(self, features: Any, mode: str, logits: Any, labels: Any) -> LossSpec:
-        """The loss of a batch, without regularization."""
+    def create_loss(
+        self, features: Features, mode: str, logits: tf.Tensor, labels: Labels
+    ) -> LossSpec:
+        """Computes the loss of a batch, without regularization.
+
+        Args:
+            features: The features of the batch.
+            mode: One of `ModeKeys`.
+            logits: The model's output, of shape `[batch, ..., logits_dimension]`.
+            labels: The labels of the batch.
+
+        Returns:
+            A `LossSpec`.
+
+        Raises:
+            ValueError: The logits, labels or weights have the wrong shape or type.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define create_loss.")
 
     def create_estimator_spec(
         self,
-        features: Any,
+        features: Features,
         mode: str,
-        logits: Any,
-        labels: Any = None,
-        optimizer: Any = None,
-        train_op_fn: Callable | None = None,
-        regularization_losses: Losses = None,
+        logits: tf.Tensor,
+        labels: Labels | None = None,
+        optimizer: tf.compat.v1.train.Optimizer | None = None,
+        train_op_fn: TrainOpFn | None = None,
+        regularization_losses: RegularizationLosses = None,
     ) -> EstimatorSpec:
-        """What a `model_fn` returns. To train, give a v1 `optimizer` or a `train_op_fn`."""
-        for_tpu = getattr(self, "_create_tpu_estimator_spec", None)
-        if for_tpu is None:
+        """Builds what a `model_fn` returns. The train op also runs the `UPDATE_OPS` collection.
+
+        Args:
+            features: The features of the batch.
+            mode: One of `ModeKeys`.
+            logits: The model's output, of shape `[batch, ..., logits_dimension]`.
+            labels: The labels of the batch. They are needed to train and to evaluate.
+            optimizer: An optimizer of `tf.compat.v1.train`, which trains every trainable variable.
+            train_op_fn: In place of `optimizer`, a function from the loss to the train op.
+            regularization_losses: Scalars to add to the loss.
+
+        Returns:
+            An `EstimatorSpec` for `mode`.
+
+        Raises:
+            ValueError: `labels` are missing, a tensor has the wrong shape, or training was given
+                both or neither of `optimizer` and `train_op_fn`.
+            NotImplementedError: A subclass defines neither this method nor
+                `_create_tpu_estimator_spec`.
+        """
+        create_tpu_spec = getattr(self, "_create_tpu_estimator_spec", None)
+        if create_tpu_spec is None:
             raise NotImplementedError(f"{type(self).__name__} must define create_estimator_spec.")
-        how = (optimizer, train_op_fn, regularization_losses)
-        return for_tpu(features, mode, logits, labels, *how).as_estimator_spec()
+        tpu_spec = create_tpu_spec(
+            features, mode, logits, labels, optimizer, train_op_fn, regularization_losses
+        )
+        return tpu_spec.as_estimator_spec()
 
 
-class _Adapted(_Head):
-    """A v2 head behind the v1 interface."""
+class V1HeadAdapter(_Head):
+    """Presents a v2 head through the v1 interface."""
 
     def __init__(self, head: SingleHead, loss_reduction: str) -> None:
-        allowed = [name for name in _Reduction.all() if name != _Reduction.NONE]
-        if loss_reduction not in allowed:
-            raise ValueError(f"Invalid loss_reduction {loss_reduction!r}. Use one of {allowed}.")
         head._auc = metrics.TrapezoidAUC
         self._head = head
         self._loss_reduction = loss_reduction
@@ -86,106 +133,115 @@ class _Adapted(_Head):
     def logits_dimension(self) -> int:
         return self._head.logits_dimension
 
-    def create_loss(self, features: Any, mode: str, logits: Any, labels: Any) -> LossSpec:
-        _, labels, losses, weights = self._head._batch(features, logits, labels)
+    def create_loss(
+        self, features: Features, mode: str, logits: tf.Tensor, labels: Labels
+    ) -> LossSpec:
+        batch = self._head._checked_batch(features, logits, labels)
         loss = tf.compat.v1.losses.compute_weighted_loss(
-            losses, weights, reduction=self._loss_reduction
+            batch.losses, batch.weights, reduction=self._loss_reduction
         )
-        return LossSpec(loss, losses, weights, labels)
+        return LossSpec(loss, batch.losses, batch.weights, batch.labels)
 
-    def create_estimator_spec(
+    def _create_tpu_estimator_spec(
         self,
-        features: Any,
+        features: Features,
         mode: str,
-        logits: Any,
-        labels: Any = None,
-        optimizer: Any = None,
-        train_op_fn: Callable | None = None,
-        regularization_losses: Losses = None,
-    ) -> EstimatorSpec:
+        logits: tf.Tensor,
+        labels: Labels | None = None,
+        optimizer: tf.compat.v1.train.Optimizer | None = None,
+        train_op_fn: TrainOpFn | None = None,
+        regularization_losses: RegularizationLosses = None,
+    ) -> TPUEstimatorSpec:
+        """Does the work of `create_estimator_spec`. Other packages override it by this name."""
         head = self._head
         if mode == ModeKeys.PREDICT:
-            return head.create_estimator_spec(features, mode, logits)
-        # Adam's variables are named after this scope, in checkpoints too.
+            return head._create_tpu_estimator_spec(features, mode, logits)
+
+        # Adam's variables are named after this scope, so checkpoints depend on it.
         with tf.compat.v1.name_scope(self.name, "head"):
             predictions = head.predictions(logits)
-            plain, losses, weights, _ = self.create_loss(features, mode, logits, labels)
-            loss = training.regularized(plain, regularization_losses)
+            data_loss, losses, weights, _ = self.create_loss(features, mode, logits, labels)
+            loss = training.add_regularization(data_loss, regularization_losses)
             if mode == ModeKeys.EVAL:
-                measured = head.metrics(regularization_losses)
-                head.update_metrics(measured, features, logits, labels, regularization_losses)
-                pairs = metrics.as_pairs(measured)
-                return EstimatorSpec(mode, predictions, loss, eval_metric_ops=pairs)
-            average = None
+                eval_metrics = (head._metric_ops, [features, logits, labels, regularization_losses])
+                return TPUEstimatorSpec(mode, predictions, loss, eval_metrics=eval_metrics)
+
+            average_loss = None
             if self._loss_reduction == SUM:
-                average = plain / tf.reduce_sum(weights * tf.ones_like(losses))
-            step = _train_op(loss, optimizer, train_op_fn)
-            training.summarize(self.name, loss, regularization_losses, average)
-            return EstimatorSpec(mode, predictions, loss, step)
+                average_loss = data_loss / tf.reduce_sum(weights * tf.ones_like(losses))
+            train_op = training.create_v1_train_op(loss, optimizer, train_op_fn)
+            training.add_loss_summaries(
+                head._summary_key, loss, regularization_losses, average_loss
+            )
+            return TPUEstimatorSpec(mode, predictions, loss, train_op)
 
 
-def unwrapped(head: Any) -> Any:
-    """The v2 head behind a built-in v1 head. Any other head is returned as it is."""
-    return head._head if isinstance(head, _Adapted) else head
+_Adapted = V1HeadAdapter  # The class's name in pickles of format version 1.
 
 
-def _train_op(loss: tf.Tensor, optimizer: Any, train_op_fn: Callable | None) -> Any:
-    training.check_one_way_to_train(optimizer, train_op_fn)
-    if train_op_fn is None:
-        step = optimizer.minimize(loss, global_step=tf.compat.v1.train.get_global_step())
-    else:
-        step = train_op_fn(loss)
-    updates = tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS)
-    return tf.group(step, *updates) if updates else step
+def unwrapped(head: Head | _Head) -> Head | _Head:
+    """Returns the v2 head behind a built-in v1 head. Any other head is returned as it is."""
+    return head._head if isinstance(head, V1HeadAdapter) else head
+
+
+def _adapt(head: SingleHead, loss_reduction: str) -> V1HeadAdapter:
+    allowed = [name for name in Reduction.all() if name != Reduction.NONE]
+    if loss_reduction not in allowed:
+        raise ValueError(f"Invalid loss_reduction {loss_reduction!r}. Use one of {allowed}.")
+    return V1HeadAdapter(head, loss_reduction)
 
 
 def _regression_head(
-    weight_column: Any = None,
+    weight_column: WeightColumn = None,
     label_dimension: int = 1,
     loss_reduction: str = SUM,
-    loss_fn: Callable | None = None,
-    inverse_link_fn: Callable | None = None,
+    loss_fn: LossFn | None = None,
+    inverse_link_fn: Callable[[tf.Tensor], tf.Tensor] | None = None,
     name: str | None = None,
-) -> _Head:
-    """`RegressionHead` for v1 models."""
+) -> V1HeadAdapter:
+    """Returns the v1 form of `RegressionHead`, which describes the arguments."""
     head = RegressionHead(
         label_dimension, weight_column, training.SUM, loss_fn, inverse_link_fn, name
     )
-    return _Adapted(head, loss_reduction)
+    return _adapt(head, loss_reduction)
 
 
 def _binary_logistic_head_with_sigmoid_cross_entropy_loss(
-    weight_column: Any = None,
+    weight_column: WeightColumn = None,
     thresholds: Sequence[float] | None = None,
     label_vocabulary: Sequence[str] | None = None,
     loss_reduction: str = SUM,
-    loss_fn: Callable | None = None,
+    loss_fn: LossFn | None = None,
     name: str | None = None,
-) -> _Head:
-    """`BinaryClassHead` for v1 models."""
+) -> V1HeadAdapter:
+    """Returns the v1 form of `BinaryClassHead`, which describes the arguments."""
     head = BinaryClassHead(weight_column, thresholds, label_vocabulary, training.SUM, loss_fn, name)
-    return _Adapted(head, loss_reduction)
+    return _adapt(head, loss_reduction)
 
 
 def _multi_class_head_with_softmax_cross_entropy_loss(
-    n_classes: int,
-    weight_column: Any = None,
+    n_classes: int | tf.Tensor,
+    weight_column: WeightColumn = None,
     label_vocabulary: Sequence[str] | None = None,
     loss_reduction: str = SUM,
-    loss_fn: Callable | None = None,
+    loss_fn: LossFn | None = None,
     name: str | None = None,
-) -> _Head:
-    """`MultiClassHead` for v1 models."""
+) -> V1HeadAdapter:
+    """Returns the v1 form of `MultiClassHead`, which describes the arguments."""
     head = MultiClassHead(n_classes, weight_column, None, training.SUM, loss_fn, name)
-    head._classes = Classes(head.logits_dimension, label_vocabulary, exact=False)
-    return _Adapted(head, loss_reduction)
+    # Unlike the v2 head, this one accepts a vocabulary that is too long or too short.
+    head._set_classes(Classes(head.logits_dimension, label_vocabulary, exact=False))
+    return _adapt(head, loss_reduction)
 
 
-def _binary_logistic_or_multi_class_head(
-    n_classes: int, weight_column: Any, label_vocabulary: Sequence[str] | None, loss_reduction: str
-) -> _Head:
-    """The head of a ready-made v1 classifier."""
-    if n_classes == 2:
+def classifier_head(
+    n_classes: int | tf.Tensor,
+    weight_column: WeightColumn,
+    label_vocabulary: Sequence[str] | None,
+    loss_reduction: str,
+) -> V1HeadAdapter:
+    """Returns the head of a ready-made v1 classifier: binary for two classes, else multi-class."""
+    if is_binary(n_classes):
         return _binary_logistic_head_with_sigmoid_cross_entropy_loss(
             weight_column, None, label_vocabulary, loss_reduction
         )

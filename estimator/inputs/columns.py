@@ -1,14 +1,18 @@
 """Turns a column of user data into an array that a session accepts, or says why it cannot."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _TEXT = (str, bytes)
 
 
-def is_pandas(values: Any, *class_names: str) -> bool:
+def is_pandas(values: object, *class_names: str) -> bool:
     """Whether `values` is of one of pandas' classes. pandas is optional, so it is not imported."""
     return any(
         cls.__name__ in class_names and cls.__module__.partition(".")[0] == "pandas"
@@ -16,7 +20,7 @@ def is_pandas(values: Any, *class_names: str) -> bool:
     )
 
 
-def as_feedable(name: str, values: Any) -> np.ndarray:
+def as_feedable(name: str, values: ArrayLike) -> np.ndarray:
     """Returns `values` as an array of numbers, booleans or strings. Arrays are not copied."""
     if is_pandas(values, "Series", "Index", "ExtensionArray"):
         values = _from_pandas(name, values)
@@ -43,7 +47,7 @@ def as_feedable(name: str, values: Any) -> np.ndarray:
     return array
 
 
-def _from_pandas(name: str, column: Any) -> np.ndarray:
+def _from_pandas(name: str, column: "pd.Series") -> np.ndarray:
     """Unwraps string, categorical and nullable columns. Only floats can hold a missing value."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return np.asarray(column)
@@ -62,7 +66,7 @@ def _from_pandas(name: str, column: Any) -> np.ndarray:
 
 
 def _check_strings(name: str, array: np.ndarray) -> None:
-    """TensorFlow reads an array of objects as strings, and fails mid-run on anything else."""
+    """Checks an array of objects. TensorFlow reads it as strings, and would fail during a run."""
     if all(issubclass(kind, _TEXT) for kind in set(map(type, array.flat))):
         return
     index, value = next(item for item in np.ndenumerate(array) if not isinstance(item[1], _TEXT))

@@ -5,14 +5,18 @@ import numbers
 import random
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
 v1 = tf.compat.v1
+
+Tensors: TypeAlias = tf.Tensor | dict[str, tf.Tensor]
+# The features alone, or the features and the labels.
+InputFnResult: TypeAlias = Tensors | tuple[Tensors, Tensors]
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Batching:
         self._check()
         with v1.name_scope("enqueue_input"):
             queue = self._queue(columns)
-            v1.train.add_queue_runner(_Feeder(queue, columns, self))
+            v1.train.add_queue_runner(_FeedingQueueRunner(queue, columns, self))
         dequeue = queue.dequeue_many if self.num_epochs is None else queue.dequeue_up_to
         return tf.nest.flatten(dequeue(self.batch_size))
 
@@ -82,20 +86,20 @@ class Batching:
             "dtypes": [tf.as_dtype(column.dtype) for column in columns],
             "shapes": [column.shape[1:] for column in columns],
         }
-        reserve = capacity // 4 if self.shuffle else 0
+        min_after_dequeue = capacity // 4 if self.shuffle else 0
         if self.shuffle:
-            queue = tf.queue.RandomShuffleQueue(capacity, reserve, **layout)
+            queue = tf.queue.RandomShuffleQueue(capacity, min_after_dequeue, **layout)
         else:
             queue = tf.queue.FIFOQueue(capacity, **layout)
-        room = capacity - reserve
+        room = capacity - min_after_dequeue
         v1.summary.scalar(
-            f"queue/{queue.name}fraction_over_{reserve}_of_{room}_full",
-            tf.cast(tf.maximum(queue.size() - reserve, 0), tf.float32) / room,
+            f"queue/{queue.name}fraction_over_{min_after_dequeue}_of_{room}_full",
+            tf.cast(tf.maximum(queue.size() - min_after_dequeue, 0), tf.float32) / room,
         )
         return queue
 
 
-class _Feeder(tf.compat.v1.train.QueueRunner):
+class _FeedingQueueRunner(tf.compat.v1.train.QueueRunner):
     """A queue runner whose threads feed rows from memory."""
 
     def __init__(
@@ -103,19 +107,24 @@ class _Feeder(tf.compat.v1.train.QueueRunner):
     ) -> None:
         self._columns = columns
         self._batching = batching
-        self._slots = [v1.placeholder(dtype) for dtype in queue.dtypes]
-        self._fed_sessions: weakref.WeakSet[Any] = weakref.WeakSet()
-        super().__init__(queue, [queue.enqueue_many(self._slots)])
+        self._placeholders = [v1.placeholder(dtype) for dtype in queue.dtypes]
+        self._fed_sessions: weakref.WeakSet[tf.compat.v1.Session] = weakref.WeakSet()
+        super().__init__(queue, [queue.enqueue_many(self._placeholders)])
 
     def create_threads(
-        self, sess: Any, coord: Any = None, daemon: bool = False, start: bool = False
+        self,
+        sess: tf.compat.v1.Session,
+        coord: tf.train.Coordinator | None = None,
+        daemon: bool = False,
+        start: bool = False,
     ) -> list[threading.Thread]:
         if sess in self._fed_sessions:
             return []
         self._fed_sessions.add(sess)
         count = self._batching.num_threads
+        # Each thread but the last to finish can acquire this. The last one closes the queue.
         other_feeders = threading.Semaphore(count - 1)
-        jobs: list[Any] = [lambda: self._feed(sess, coord, other_feeders)] * count
+        jobs: list[Callable[[], None]] = [lambda: self._feed(sess, coord, other_feeders)] * count
         if coord:
             jobs.append(lambda: self._cancel_on_stop(sess, coord))
         threads = [threading.Thread(target=job, name=self.name, daemon=daemon) for job in jobs]
@@ -126,13 +135,18 @@ class _Feeder(tf.compat.v1.train.QueueRunner):
                 thread.start()
         return threads
 
-    def _feed(self, session: Any, coord: Any, other_feeders: threading.Semaphore) -> None:
+    def _feed(
+        self,
+        session: tf.compat.v1.Session,
+        coord: tf.train.Coordinator | None,
+        other_feeders: threading.Semaphore,
+    ) -> None:
         try:
             for rows in self._batching.row_numbers(len(self._columns[0])):
                 if coord and coord.should_stop():
                     return
                 values = (column[rows] for column in self._columns)
-                session.run(self.enqueue_ops, dict(zip(self._slots, values, strict=True)))
+                session.run(self.enqueue_ops, dict(zip(self._placeholders, values, strict=True)))
         except tf.errors.CancelledError:
             return  # The queue or the session was closed.
         except Exception as error:
@@ -140,17 +154,17 @@ class _Feeder(tf.compat.v1.train.QueueRunner):
                 coord.request_stop(error)
                 return
             self.exceptions_raised.append(error)
-            _close(session, self.cancel_op)  # or else the reader would wait for ever
+            _close(session, self.cancel_op)  # Otherwise the reader would wait for ever.
             raise
-        if not other_feeders.acquire(blocking=False):  # This thread is the last to finish.
+        if not other_feeders.acquire(blocking=False):
             _close(session, self.close_op)
 
-    def _cancel_on_stop(self, session: Any, coord: Any) -> None:
+    def _cancel_on_stop(self, session: tf.compat.v1.Session, coord: tf.train.Coordinator) -> None:
         coord.wait_for_stop()
         _close(session, self.cancel_op)
 
 
-def _close(session: Any, closing_op: tf.Operation) -> None:
-    """Closes the queue, unless it or the session has gone already."""
+def _close(session: tf.compat.v1.Session, closing_op: tf.Operation) -> None:
+    """Closes the queue, unless it or the session is closed already."""
     with contextlib.suppress(RuntimeError, tf.errors.OpError):
         session.run(closing_op)

@@ -1,30 +1,29 @@
-"""`pandas_input_fn`."""
+"""`pandas_input_fn`, which feeds a model from a DataFrame."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .columns import as_feedable, is_pandas
-from .feeding import Batching
+from .feeding import Batching, InputFnResult
+
+if TYPE_CHECKING:  # pandas is optional.
+    import pandas as pd
 
 
 def pandas_input_fn(
-    x: Any,
-    y: Any = None,
+    x: "pd.DataFrame",
+    y: "pd.Series | pd.DataFrame | None" = None,
     batch_size: int = 128,
     num_epochs: int | None = 1,
     shuffle: bool | None = None,
     queue_capacity: int | None = 1000,
     num_threads: int = 1,
     target_column: str = "target",
-) -> Callable[[], Any]:
+) -> Callable[[], InputFnResult]:
     """Returns an `input_fn` that feeds batches from a copy of a DataFrame.
 
-        input_fn = pandas_input_fn(table[["age", "city"]], table["bought"], shuffle=False)
-        estimator.evaluate(input_fn)
-
-    The `input_fn` returns a dict with a tensor for each column, and the labels if there are any.
     String, categorical and nullable columns arrive as their plain values. A missing float
     arrives as NaN; any other missing value is an error.
 
@@ -33,10 +32,24 @@ def pandas_input_fn(
         y: A Series, a DataFrame (for a dict of labels) or None. It must have the index of `x`.
         batch_size: Rows in a batch. Batches run across epochs, so only the last can be short.
         num_epochs: Passes over the rows, or None for no end.
-        shuffle: Whether to start at a random row and mix rows in the queue. Must be given.
+        shuffle: Whether to start at a random row and mix the rows in the queue. It must be given.
         queue_capacity: Rows that wait in the queue. None sizes it to hold the whole frame.
         num_threads: Threads that feed the queue. Each makes all the passes.
         target_column: A name for the labels, which no column of `x` may have.
+
+    Returns:
+        An `input_fn` that returns a dict with a tensor for each column, and the labels if any.
+
+    Raises:
+        TypeError: `x` is not a DataFrame, or `target_column` is not a string.
+        ValueError: `shuffle` is not a bool, `y` is not a Series or DataFrame with the index of `x`,
+            or `x` has the `target_column`. The `input_fn` checks the values when it is called.
+
+    Example:
+        input_fn = tf.compat.v1.estimator.inputs.pandas_input_fn(
+            table[["age", "city"]], table["bought"], shuffle=False
+        )
+        print(model.evaluate(input_fn))
     """
     batching = Batching(batch_size, num_epochs, shuffle, queue_capacity, num_threads)
     if not isinstance(target_column, str):
@@ -51,7 +64,7 @@ def pandas_input_fn(
         y = y.copy()
     x = x.copy()
 
-    def input_fn() -> Any:
+    def input_fn() -> InputFnResult:
         columns = _columns("x", x) + ([] if y is None else _columns("y", y))
         if not columns or not len(x):
             raise ValueError(f"x has shape {x.shape}, expected at least one value.")
@@ -67,7 +80,7 @@ def pandas_input_fn(
     return input_fn
 
 
-def _columns(argument: str, data: Any) -> list[np.ndarray]:
+def _columns(argument: str, data: "pd.Series | pd.DataFrame") -> list[np.ndarray]:
     if data.ndim == 1:
         return [as_feedable(argument, data)]
     if repeated := list(data.columns[data.columns.duplicated()].unique()):
@@ -75,7 +88,7 @@ def _columns(argument: str, data: Any) -> list[np.ndarray]:
     return [as_feedable(f"{argument}[{key!r}]", column) for key, column in data.items()]
 
 
-def _check_labels(x: Any, y: Any, target_column: str) -> None:
+def _check_labels(x: "pd.DataFrame", y: "pd.Series | pd.DataFrame", target_column: str) -> None:
     if target_column in x:
         raise ValueError(
             f"x has a column named {target_column!r}, which is also the target_column. Drop it "

@@ -1,7 +1,5 @@
 """The hooks that a `TPUEstimator` adds."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from .._tf.tpu import summary_writer_initializers
@@ -11,21 +9,23 @@ from ..loop.events import summary_writer
 class HostCallHook(tf.compat.v1.train.SessionRunHook):
     """Runs what a `host_call` returned with each step, with its summary writers open."""
 
-    def __init__(self, fetches: Any) -> None:
+    def __init__(self, fetches: object) -> None:
         self._fetches = fetches
 
     def begin(self) -> None:
-        self._open = summary_writer_initializers()
-        self._flush = [tf.raw_ops.FlushSummaryWriter(writer=op.inputs[0]) for op in self._open]
+        self._open_writers = summary_writer_initializers()
+        self._flush_writers = [
+            tf.raw_ops.FlushSummaryWriter(writer=op.inputs[0]) for op in self._open_writers
+        ]
 
     def after_create_session(self, session: tf.compat.v1.Session, coord: object) -> None:
-        session.run(self._open)
+        session.run(self._open_writers)
 
     def before_run(self, run_context: object) -> tf.compat.v1.train.SessionRunArgs:
         return tf.compat.v1.train.SessionRunArgs(self._fetches)
 
     def end(self, session: tf.compat.v1.Session) -> None:
-        session.run(self._flush)
+        session.run(self._flush_writers)
 
 
 class SpeedHook(tf.compat.v1.train.SessionRunHook):
@@ -38,9 +38,9 @@ class SpeedHook(tf.compat.v1.train.SessionRunHook):
         directory: str | None,
     ) -> None:
         self._timer = timer
-        self._per_step = {"global_step/sec": 1}
+        self._counts_per_step = {"global_step/sec": 1}
         if batch_size:
-            self._per_step["examples/sec"] = batch_size
+            self._counts_per_step["examples/sec"] = batch_size
         self._directory = directory
 
     def begin(self) -> None:
@@ -56,7 +56,7 @@ class SpeedHook(tf.compat.v1.train.SessionRunHook):
         seconds, steps = self._timer.update_last_triggered_step(step)
         if not seconds:
             return
-        for tag, count in self._per_step.items():
+        for tag, count in self._counts_per_step.items():
             rate = count * steps / seconds
             tf.get_logger().info("%s: %g", tag, rate)
             if self._writer:

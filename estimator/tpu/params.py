@@ -2,7 +2,7 @@
 
 from typing import Any
 
-RESERVED = ("batch_size", "context")
+RESERVED_KEYS = ("batch_size", "context")
 
 
 class TPUContext:
@@ -15,24 +15,25 @@ class TPUContext:
     device_assignment = None
 
     def current_input_fn_deployment(self) -> tuple[str, int, int, int]:
-        """The `input_fn`'s device, this call's index, the number of calls, and replicas fed."""
+        """Returns `(device, index of this call, number of calls, replicas that it feeds)`."""
         return "/device:CPU:0", 0, 1, 1
 
     def device_for_replica(self, replica_id: int) -> tuple[str, int]:
-        """A replica's host, and its position there."""
+        """Returns the host of a replica, and the replica's index on that host."""
         if replica_id != 0:
             raise ValueError(f"There is only replica 0. Received: {replica_id!r}")
         return "/device:CPU:0", 0
 
     def tpu_host_placement_function(self, host_id: int) -> str:
+        """Returns the CPU device of a host."""
         return self.device_for_replica(host_id)[0]
 
 
-class _Params(dict):
-    """Answers `params["context"]` without holding it.
+class _ParamsWithContext(dict):
+    """A dict in which `params["context"]` works, although it does not have that key.
 
-    Programs take `"context" in params` to mean that they run on a TPU, and they write `params`
-    out as JSON or pass it on as keywords.
+    The key must be absent, because programs take `"context" in params` to mean that they run on a
+    TPU. They also write `params` out as JSON, or pass it on as keyword arguments.
     """
 
     def __missing__(self, key: str) -> TPUContext:
@@ -41,10 +42,10 @@ class _Params(dict):
         return TPUContext()
 
 
-def extended(params: Any, **items: Any) -> Any:
-    """Adds those `items` that are not None to a copy of `params`: a mapping, or an `HParams`."""
+def with_items(params: Any, **items: object) -> Any:
+    """Adds the `items` that are not None to `params`, the caller's copy of a dict or `HParams`."""
     if type(params) is dict:
-        params = _Params(params)
+        params = _ParamsWithContext(params)
     for key, value in items.items():
         if value is None:
             continue

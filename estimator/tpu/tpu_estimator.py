@@ -9,33 +9,30 @@ from typing import Any
 import tensorflow as tf
 
 from ..calling import call_with, fn_args
-from ..core import EstimatorV1
+from ..core import EstimatorV1, WarmStartSettings
 from ..paths import PathLike
 from ..spec import EstimatorSpec, ModeKeys
-from .config import NO_EMBEDDINGS, RunConfig, loop_length
+from .config import NO_EMBEDDINGS, NO_TPUS, EmbeddingConfigSpec, RunConfig, loop_length
 from .hooks import SpeedHook
-from .params import RESERVED, extended
+from .params import RESERVED_KEYS, with_items
 from .spec import TPUEstimatorSpec
 
 v1 = tf.compat.v1
 
-# Marks a graph whose batches come from an input_fn. In an export they have no set size. A key
-# that is not a string stays out of saved graphs.
+# A collection that marks a graph whose batches come from an input_fn. An export has no input_fn,
+# and so no batch size. The key is not a string, which keeps the collection out of saved graphs.
 _HAS_INPUT_FN = ("tpu_estimator_has_input_fn",)
 
 
 class ExportSavedModelApiVersion(enum.Enum):
+    """The ways to export a model for TPUs. On a CPU or GPU they are the same."""
+
     V1 = 1
     V2 = 2
 
 
 class TPUEstimator(EstimatorV1):
     """Runs a model that was written for TPUs on a CPU or GPU.
-
-        model = tpu.TPUEstimator(
-            model_fn, config=tpu.RunConfig(model_dir="model"), use_tpu=False, train_batch_size=32
-        )
-        model.train(lambda params: rows.batch(params["batch_size"]), max_steps=1000)
 
     The `model_fn` and each `input_fn` must take `params`. Whatever would run on a TPU raises
     `NotImplementedError`.
@@ -47,15 +44,29 @@ class TPUEstimator(EstimatorV1):
         params: As for `Estimator`, without the keys `"batch_size"` and `"context"`.
         use_tpu: Must be False to train or predict.
         train_batch_size: `params["batch_size"]` in training.
-        eval_batch_size: The same in evaluation.
-        predict_batch_size: The same in prediction.
+        eval_batch_size: `params["batch_size"]` in evaluation.
+        predict_batch_size: `params["batch_size"]` in prediction.
         batch_axis: Has no effect without a TPU.
         eval_on_tpu: With False, evaluation works even if `use_tpu` is True.
         export_to_tpu: Has no effect: an export holds no graph for TPUs.
         export_to_cpu: Must be True to export.
-        warm_start_from: As for `Estimator`.
+        warm_start_from: A checkpoint, a SavedModel or a `WarmStartSettings` that supplies the
+            initial weights.
         embedding_config_spec: Must be None.
-        export_saved_model_api_version: 1 or 2, which export the same here.
+        export_saved_model_api_version: 1 or 2. Both give the same export.
+
+    Raises:
+        ValueError: `config` is not a `tpu.RunConfig`, `params` has a reserved key, or `use_tpu` is
+            set without a `train_batch_size`.
+        TypeError: `model_fn` is not a function.
+        NotImplementedError: There is an `embedding_config_spec`.
+
+    Example:
+        tpu = tf.compat.v1.estimator.tpu
+        model = tpu.TPUEstimator(
+            model_fn, config=tpu.RunConfig(model_dir="model"), use_tpu=False, train_batch_size=32
+        )
+        model.train(lambda params: read_rows().batch(params["batch_size"]), max_steps=1000)
     """
 
     def __init__(
@@ -68,19 +79,20 @@ class TPUEstimator(EstimatorV1):
         train_batch_size: int | None = None,
         eval_batch_size: int | None = None,
         predict_batch_size: int | None = None,
-        batch_axis: Any = None,
+        batch_axis: tuple[object, object] | None = None,
         eval_on_tpu: bool = True,
         export_to_tpu: bool = True,
         export_to_cpu: bool = True,
-        warm_start_from: Any = None,
-        embedding_config_spec: Any = None,
-        export_saved_model_api_version: Any = ExportSavedModelApiVersion.V1,
+        warm_start_from: PathLike | WarmStartSettings | None = None,
+        embedding_config_spec: EmbeddingConfigSpec | None = None,
+        export_saved_model_api_version: ExportSavedModelApiVersion
+        | int = ExportSavedModelApiVersion.V1,
     ) -> None:
         if not isinstance(config, RunConfig):
             raise ValueError(
                 f"`config` must be a tf.compat.v1.estimator.tpu.RunConfig. Received: {config!r}"
             )
-        if taken := [key for key in RESERVED if params is not None and key in params]:
+        if taken := [key for key in RESERVED_KEYS if params is not None and key in params]:
             raise ValueError(
                 f"`params` holds {taken}, which a TPUEstimator sets itself. Rename them, and give "
                 "batch sizes as `train_batch_size`, `eval_batch_size` and `predict_batch_size`."
@@ -97,8 +109,8 @@ class TPUEstimator(EstimatorV1):
         ExportSavedModelApiVersion(export_saved_model_api_version)  # Raises unless it is 1 or 2.
 
         # A `SpeedHook` takes the place of the usual log lines.
-        quiet = config.replace(log_step_count_steps=None)
-        super().__init__(model_fn, model_dir, quiet, params, warm_start_from)
+        without_step_logs = config.replace(log_step_count_steps=None)
+        super().__init__(model_fn, model_dir, without_step_logs, params, warm_start_from)
         self._log_steps = config.log_step_count_steps
         self._batch_sizes = {
             ModeKeys.TRAIN: train_batch_size,
@@ -109,7 +121,8 @@ class TPUEstimator(EstimatorV1):
         self._eval_on_tpu = eval_on_tpu
         self._export_to_tpu = export_to_tpu
         self._export_to_cpu = export_to_cpu
-        # Binding `labels` hides it, so labels that `model_fn` cannot take are refused as usual.
+        # If the user's model_fn takes no labels, hide that argument of ours by binding it. The base
+        # class then refuses an input_fn that returns labels, as it would for any Estimator.
         hidden: dict[str, Any] = {} if "labels" in fn_args(model_fn) else {"labels": None}
         self._given_model_fn = model_fn
         self._model_fn = functools.partial(self._call_without_tpu, **hidden)
@@ -131,23 +144,24 @@ class TPUEstimator(EstimatorV1):
             return super()._create_global_step(graph)
 
     def _call_input_fn(
-        self, input_fn: Callable[..., Any], mode: str, input_context: Any = None
+        self,
+        input_fn: Callable[..., Any],
+        mode: str,
+        input_context: tf.distribute.InputContext | None = None,
     ) -> Any:
         if self._use_tpu and (mode != ModeKeys.EVAL or self._eval_on_tpu):
-            raise NotImplementedError(
-                "Running on TPUs is not supported. Pass `use_tpu=False` to TPUEstimator, and the "
-                "same model runs on a CPU or GPU."
-            )
+            raise NotImplementedError(NO_TPUS)
         _require_params("input_fn", input_fn)
         v1.add_to_collection(_HAS_INPUT_FN, True)
-        params = extended(self.params, batch_size=self._batch_sizes[mode])
+        params = with_items(self.params, batch_size=self._batch_sizes[mode])
         return super()._call_input_fn(
             functools.partial(input_fn, params=params), mode, input_context
         )
 
     def _call_without_tpu(
         self, features: Any, mode: str, params: Any, config: RunConfig, labels: Any
-    ) -> Any:
+    ) -> EstimatorSpec:
+        """The `model_fn` that the base class sees. It calls the user's, and converts the spec."""
         _require_params("model_fn", self._given_model_fn)
         has_input_fn = bool(v1.get_collection(_HAS_INPUT_FN))
         batch_size = self._batch_sizes[mode] if has_input_fn else None
@@ -156,7 +170,7 @@ class TPUEstimator(EstimatorV1):
             features=features,
             labels=labels,
             mode=mode,
-            params=extended(params, batch_size=batch_size, use_tpu=False),
+            params=with_items(params, batch_size=batch_size, use_tpu=False),
             config=config,
         )
         if isinstance(spec, TPUEstimatorSpec):

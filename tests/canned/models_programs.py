@@ -453,12 +453,50 @@ def parse_specs(_):
 
 
 @suite.program()
+def optimizer_instances(directory):
+    """A model trains with the very object that it was given."""
+
+    class Counting(legacy().Adam):
+        calls = 0
+
+        def get_updates(self, loss, params):
+            self.calls += 1
+            return super().get_updates(loss, params)
+
+    figures = {}
+    for kind, options, arguments in [
+        (V2.BaselineClassifier, {}, ["optimizer"]),
+        (V2.LinearClassifier, linear(), ["optimizer"]),
+        (V2.DNNClassifier, dnn(), ["optimizer"]),
+        (V2.DNNLinearCombinedClassifier, both(), ["linear_optimizer", "dnn_optimizer"]),
+    ]:
+        given = {argument: Counting() for argument in arguments}
+        model = create(kind, options | given, os.path.join(directory, str(len(figures))))
+        model.train(inputs(kind, options, "binary"), steps=2)
+        figures[kind.__name__.removesuffix("V2")] = [
+            [used.calls, used.iterations.name, model.get_variable_value(used.iterations.name)]
+            for used in given.values()
+        ]
+    return figures
+
+
+@suite.program()
+def n_classes_as_a_tensor(directory):
+    options = linear(n_classes=tf.constant(2))
+    return variables(create(V2.LinearClassifier, options, directory).train(rows("binary"), steps=1))
+
+
+@suite.program()
 def bad_arguments(directory):
+    return {name: outcome(attempt) for name, attempt in bad_attempts(directory).items()}
+
+
+def bad_attempts(directory):
     def trying(kind, options, **how):
         return lambda: build(create(kind, options, directory), **how)
 
     synced = v1.train.SyncReplicasOptimizer(v1.train.AdagradOptimizer(0.1), 1)
-    attempts = {
+    return {
         "no_columns": trying(V2.DNNClassifier, dnn(feature_columns=[])),
         "v1_no_columns": trying(V1.LinearClassifier, linear(feature_columns=[])),
         "not_columns": trying(V2.DNNClassifier, dnn(feature_columns=["size"])),
@@ -495,4 +533,3 @@ def bad_arguments(directory):
             [1], [1], few(), None, None, None, False
         ),
     }
-    return {name: outcome(attempt) for name, attempt in attempts.items()}

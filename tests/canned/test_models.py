@@ -1,13 +1,17 @@
 """What the ready-made models do where 2.15 is no guide: it failed, or had no Keras 3."""
 
+import inspect
 import runpy
+import tempfile
+import textwrap
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.canned import table
+from tests.canned import models_programs, table
 from tests.canned.models_programs import SDCA, V1, V2, both, central, create, dnn, linear, mirrored
 from tests.canned.table import FEATURES, LABELS, keras2, legacy, rows, variables
 
@@ -134,6 +138,65 @@ class OwnSchedule(tf.keras.optimizers.schedules.LearningRateSchedule):
 def test_errors_name_the_fault(kind, options, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         create(kind, options, tmp_path).train(rows("binary"), steps=1)
+
+
+# For each refusal whose type is compared with 2.15's, the argument that its message must name.
+ARGUMENT_AT_FAULT = {
+    "feature_columns": """no_columns v1_no_columns not_columns columns_in_a_dict repeated_columns
+        sparse_column_in_dnn v1_column_in_v2""",
+    "features": "feature_missing features_not_a_dict",
+    "n_classes": "one_class sdca_classes",
+    "linear_feature_columns": "no_part",
+    "dnn_hidden_units": "no_hidden_units",
+    "optimizer": "optimizer_name optimizer_of_v1 optimizer_of_v2",
+    "dnn_optimizer": "synced",
+    "dropout": "dropout",
+    "label_dimension": "sdca_labels",
+    "sparse_combiner": "sdca_mean",
+    "symmetric_l2_regularization": "sdca_l2",
+    "example_id_column": "sdca_id",
+    "label_key": "label_is_a_feature",
+    "weight_column": "weight_is_the_label weight_not_numeric",
+    "logit_fn": "logit_fn_result",
+    "units": "units",
+}
+
+
+@pytest.mark.parametrize("case", models_programs.suite.expected("bad_arguments"))
+def test_a_bad_argument_is_named(case, tmp_path):
+    [argument] = [name for name, cases in ARGUMENT_AT_FAULT.items() if case in cases.split()]
+    with pytest.raises(Exception, match=rf"\b{argument}\b"):
+        models_programs.bad_attempts(tmp_path)[case]()
+
+
+def test_replicas_share_the_optimizer_instance(tmp_path):
+    optimizer = legacy().SGD(0.25)
+    options = {"optimizer": optimizer}
+    model = create(V2.BaselineRegressor, options, tmp_path, train_distribute=mirrored())
+    model.train(eights, steps=1).train(eights, steps=1)
+    assert model.get_variable_value(optimizer.iterations.name) == 2
+    # Each step closes half of the gap to the mean.
+    expected = 0.75 * LABELS["number"][:8].mean()
+    np.testing.assert_allclose(model.get_variable_value("baseline/bias"), [expected], rtol=1e-5)
+
+
+def test_an_optimizer_that_cannot_be_copied_trains_once(tmp_path):
+    optimizer = legacy().SGD()
+    optimizer.lock = threading.Lock()
+    model = V2.BaselineRegressor(tmp_path, optimizer=optimizer).train(eights, steps=1)
+    with pytest.raises(RuntimeError, match="lambda: SGD"):
+        model.train(eights, steps=1)
+
+
+@pytest.mark.parametrize("api", [V1, V2], ids=["v1", "v2"])
+@pytest.mark.parametrize(
+    "name", ["BaselineRegressor", "LinearEstimator", "DNNClassifier", "DNNLinearCombinedRegressor"]
+)
+def test_the_example_in_a_docstring_runs(api, name, capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    example = inspect.getdoc(getattr(api, name)).partition("Example:")[2]
+    exec(textwrap.dedent(example), {"tf": tf})
+    assert np.isfinite(float(capsys.readouterr().out.splitlines()[0]))
 
 
 def test_wide_and_deep_example_beats_the_mean(tmp_path, capsys):

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from tests.heads.heads_programs import outcome
 from tests.models import classifier, make, ones, serving_input, summing_with, table
 from tests.reference.suite import Suite
 
@@ -138,3 +139,57 @@ def assets(directory):
     )
     os.remove(words)
     return [describe(path), serve(path, input=[[1.0], [9.0]]), serve(older, input=[[1.0]])]
+
+
+class Labeled:
+    """A wrapper of a tensor, as libraries for named axes have."""
+
+    def __init__(self, tensor):
+        self.tensor = tensor
+
+
+class Convertible(Labeled):
+    pass
+
+
+tf.register_tensor_conversion_function(Convertible, lambda value, *_, **__: value.tensor)
+
+
+def receivers_of(value, tensor):
+    """Each place in a receiver that can hold `value`, by the name of its argument."""
+    export = tf.estimator.export
+    return {
+        "features": lambda: export.TensorServingInputReceiver(value, tensor),
+        "features['x']": lambda: export.ServingInputReceiver({"x": value}, tensor),
+        "receiver_tensors": lambda: export.ServingInputReceiver(tensor, value),
+        "receiver_tensors_alternatives": lambda: export.ServingInputReceiver(
+            tensor, tensor, {"other": value}
+        ),
+    }
+
+
+@suite.program()
+def tensor_like_features(directory):
+    def receiver_fn():
+        x = v1.placeholder(tf.float32, [None, 3])
+        return tf.estimator.export.ServingInputReceiver({"x": Convertible(x)}, {"x": x})
+
+    def model_fn(features, labels, mode, params):
+        return classifier({"x": tf.convert_to_tensor(features["x"])}, labels, mode, params)
+
+    path = trained(directory, None, model_fn).export_saved_model(f"{directory}/e", receiver_fn)
+    with tf.Graph().as_default():
+        x = v1.placeholder(tf.float32, [None])
+        values = {
+            "convertible": Convertible(x),
+            "not_convertible": Labeled(x),
+            "ragged": tf.ragged.constant([[1], [2, 3]]),
+            "variable": tf.Variable([1.0]),
+            "array": np.zeros(1),
+            "list": [x],
+        }
+        outcomes = {
+            name: {place: outcome(make) for place, make in receivers_of(value, x).items()}
+            for name, value in values.items()
+        }
+    return [serve(path, x=np.eye(3, dtype=np.float32)), outcomes]

@@ -307,6 +307,42 @@ def key_constants(_):
     ]
 
 
+@suite.program()
+def n_classes_as_a_tensor(_):
+    """A constant, and a value that is known only when the graph runs."""
+    figures = {"eagerly": eagerly(lambda: E.MultiLabelHead(tf.constant(3)), HOT)["loss"]}
+    for name, make in {"v1": multi_class_v1, "v2": E.MultiClassHead}.items():
+        with tf.Graph().as_default(), new_session() as session:
+            for kind, count in {
+                "constant": tf.constant(3),
+                "fed": v1.placeholder_with_default(3, []),
+            }.items():
+                spec = make(count).create_estimator_spec({}, "eval", tf.constant(THREE), [[0], [2]])
+                figures[f"{name} {kind}"] = session.run([spec.loss, spec.predictions])
+    return figures
+
+
+@suite.program()
+def heads_with_different_reductions(_):
+    """They can predict and evaluate together, but not train."""
+    figures = {}
+    for other in ("auto", "sum"):
+        head = E.MultiHead(
+            [E.RegressionHead(name="a"), E.RegressionHead(name="b", loss_reduction=other)]
+        )
+        with tf.Graph().as_default(), new_session() as session:
+            labels = tensors({"a": ONE, "b": ONE})
+            spec = functools.partial(
+                head.create_estimator_spec, {}, logits=tf.zeros([2, 2]), labels=labels
+            )
+            figures[other] = {
+                "predictions": session.run(by_string(spec("infer").predictions)),
+                "loss": session.run(spec("eval").loss),
+                "training": outcome(functools.partial(spec, "train", train_op_fn=tf.identity)),
+            }
+    return figures
+
+
 def outcome(attempt):
     try:
         attempt()

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from tensorflow_estimator.python.estimator.canned import head as v1_heads
 
-from tests.heads.heads_programs import BAD_BATCHES, bad_batch
+from tests.heads.heads_programs import BAD_ARGUMENTS, BAD_BATCHES, bad_batch, suite
 
 v1, E = tf.compat.v1, tf.estimator
 
@@ -80,6 +80,61 @@ def test_a_v1_model_takes_a_head_of_ones_own(tmp_path):
 def test_errors_say_what_was_expected(style, case, message):
     with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=message):
         bad_batch(style, *BAD_BATCHES[case])
+
+
+# For each refusal whose type is compared with 2.15's, the argument that its message must name.
+ARGUMENT_AT_FAULT = {
+    "Head": "abstract",
+    "thresholds": "threshold",
+    "label_vocabulary": "vocabulary_type vocabulary_size ids_with_vocabulary",
+    "loss_reduction": """reduction_none reduction_of_v1 v1_reduction_none v1_reduction_of_v2
+        mixed_reductions""",
+    "n_classes": "no_classes one_class two_classes v1_two_classes one_label",
+    "label_dimension": "no_dimension",
+    "loss_fn": "loss_fn_lacks_logits loss_fn_takes_more reduced_loss_fn",
+    "classes_for_class_based_metrics": "watched_id watched_name",
+    "heads": "no_heads nameless_head",
+    "head_weights": "head_weights",
+    "keys": "prediction_key",
+    "weight_column": "weight_column_type weights_missing weights_strings",
+    "weights": "weights_too_few weights_per_class",
+    "train_op_fn": "no_way_to_train two_ways_to_train v1_no_way_to_train",
+    "trainable_variables": "no_variables",
+    "optimizer": "v1_optimizer",
+    "logits": "logits_lack_a_head logits_too_narrow logits_width logits_rank",
+    "labels": """labels_not_by_head labels_lack_a_head no_labels one_hot_labels too_few_labels
+        float_ids string_ids id_too_high id_negative unknown_name binary_too_high
+        binary_unknown_name binary_third_name not_multi_hot logistic_too_high""",
+}
+
+
+def refused(program):
+    """The cases of a recorded program for which 2.15 raised an error."""
+    return [case for case, result in suite.expected(program).items() if result != "accepted"]
+
+
+def assert_names_the_argument(case, attempt):
+    [argument] = [name for name, cases in ARGUMENT_AT_FAULT.items() if case in cases.split()]
+    with pytest.raises(Exception, match=rf"\b{argument}\b"):
+        attempt()
+
+
+@pytest.mark.parametrize("case", refused("bad_arguments"))
+def test_a_bad_argument_is_named(case):
+    assert_names_the_argument(case, BAD_ARGUMENTS[case])
+
+
+@pytest.mark.parametrize("case", refused("bad_batches_eager"))
+def test_the_bad_part_of_a_batch_is_named(case):
+    assert_names_the_argument(case, lambda: bad_batch("eager", *BAD_BATCHES[case]))
+
+
+def test_a_fed_n_classes_is_checked_against_the_logits():
+    with tf.Graph().as_default(), v1.Session() as session:
+        n_classes = v1.placeholder(tf.int64, [])
+        predictions = E.MultiClassHead(n_classes).predictions(tf.zeros([1, 3]))
+        with pytest.raises(tf.errors.InvalidArgumentError, match="n_classes"):
+            session.run(predictions, {n_classes: 4})
 
 
 def test_a_dict_of_labels_points_to_multi_head():
