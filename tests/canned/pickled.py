@@ -1,0 +1,79 @@
+"""Heads and ready-made models to pickle, and the figures by which a loaded one is judged."""
+
+import tensorflow as tf
+from tensorflow_estimator.python.estimator.head.sequential_head import SequentialHeadWrapper
+
+from tests.canned import models_programs, table
+from tests.heads import heads_programs
+
+E, fc = tf.estimator, tf.feature_column
+
+# Cases of `heads_programs` that a plain pickle can hold. They cover every class.
+HEAD_CASES = """binary_options multi_class_options multi_label_options regression_options poisson
+    logistic subclass_multi_class multi_head v1_binary_options v1_multi_class_options
+    v1_regression_options""".split()  # noqa: SIM905
+
+
+def heads():
+    return {name: heads_programs.CASES[name][0]() for name in HEAD_CASES}
+
+
+def head_figures(name, head):
+    """What the recorded program `name` returns, with `head` in place of a new one."""
+    return heads_programs.in_a_graph(lambda: head, *heads_programs.CASES[name][1:])
+
+
+def models(directory):
+    """One model for each model function of 2.15, with the labels that it takes."""
+    found = {}
+    for name in [
+        "baseline",
+        "linear",
+        "dnn",
+        "combined",
+        "v1_baseline",
+        "v1_linear_adam",
+        "v1_dnn_named_head",
+        "v1_combined",
+    ]:
+        kind, options, label = models_programs.RESUMED[name]
+        model = models_programs.create(kind, options, f"{directory}/{name}")
+        found[name] = model, ("table", label)
+    sdca = models_programs.linear(optimizer=models_programs.SDCA("id", 1, None, 0.1, 2.0))
+    found["sdca"] = (
+        models_programs.create(E.LinearClassifier, sdca, f"{directory}/sdca"),
+        ("table", "binary"),
+    )
+    head = SequentialHeadWrapper(E.RegressionHead(), "mask")
+    steps = [fc.sequence_numeric_column("x")]
+    found["rnn"] = (
+        E.experimental.RNNEstimator(
+            head,
+            steps,
+            units=[2],
+            cell_type="gru",
+            return_sequences=True,
+            model_dir=f"{directory}/rnn",
+        ),
+        ("sequences", None),
+    )
+    kmeans = tf.compat.v1.estimator.experimental.KMeans
+    found["kmeans"] = kmeans(2, f"{directory}/kmeans", [[0.0], [3.0]]), ("points", None)
+    return found
+
+
+def input_fn(model, kind, label):
+    if kind == "sequences":
+        values = [[1.0, 2.0], [3.0, 4.0]]
+        return lambda: ({"x": tf.sparse.from_dense(values)}, tf.constant(values))
+    if kind == "points":
+        return lambda: tf.constant([[1.0], [2.0], [6.0]])
+    baseline = "Baseline" in type(model).__name__  # On 2.15 it takes no features but these.
+    keys = ("size", "weight") if baseline else tuple(table.FEATURES)
+    return table.rows(label, batch=1, keys=keys)
+
+
+def model_figures(model, data):
+    """Trains one step on from the model's checkpoint, and evaluates."""
+    batches = input_fn(model, *data)
+    return model.train(batches, steps=1).evaluate(batches, steps=2)

@@ -1,0 +1,65 @@
+"""Heads and ready-made models that an earlier release, or TensorFlow 2.15, pickled."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+from tests.canned import pickled
+from tests.heads.heads_programs import suite as heads_suite
+from tests.models import ROOT
+from tests.reference.suite import differences, plain
+from tests.reference.test_going_back import PYTHON
+
+# Each file is `pickle.dumps(pickled.heads())`, as written by the release in its name.
+PICKLED_HEADS = ["heads_2.15.pickle", "heads_format_1.pickle"]
+
+
+@pytest.mark.parametrize("file", PICKLED_HEADS)
+def test_pickled_heads_work_as_new_ones(file):
+    heads = pickle.loads((Path(__file__).parent / "pickles" / file).read_bytes())
+    figures = {name: plain(pickled.head_figures(name, head)) for name, head in heads.items()}
+    expected = {name: heads_suite.expected(name) for name in pickled.HEAD_CASES}
+    assert not list(differences(figures, expected))
+
+
+# These pickles hold bytecode of 2.15, so they are made for each run and not stored.
+ON_2_15 = """
+import pickle, shutil, sys
+import cloudpickle
+from tests.canned import pickled
+from tests.reference.suite import plain
+
+folder, saved = sys.argv[1], {"python": sys.version_info[:2], "models": {}}
+for name, (model, data) in pickled.models(folder).items():
+    pickled_model = cloudpickle.dumps(model.train(pickled.input_fn(model, *data), steps=1))
+    shutil.copytree(model.model_dir, f"{folder}/copy")
+    saved["models"][name] = pickled_model, data, plain(pickled.model_figures(model, data))
+    shutil.rmtree(model.model_dir)
+    shutil.move(f"{folder}/copy", model.model_dir)
+with open(f"{folder}/models.pickle", "wb") as file:
+    pickle.dump(saved, file)
+"""
+
+
+@pytest.mark.skipif(not PYTHON.exists(), reason="needs `make reference-venv`")
+def test_models_that_2_15_pickled_go_on_training(tmp_path):
+    command = [PYTHON, "-c", ON_2_15, tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    saved = pickle.loads((tmp_path / "models.pickle").read_bytes())
+    if saved["python"] != sys.version_info[:2]:
+        pytest.skip("A pickled function loads only in the Python release that wrote it.")
+    for name, (model, data, expected) in saved["models"].items():
+        figures = plain(pickled.model_figures(pickle.loads(model), data))
+        assert not list(differences(figures, expected, name))
+
+
+def test_kmeans_can_be_pickled(tmp_path):
+    model = tf.compat.v1.estimator.experimental.KMeans(2, tmp_path, [[0.0], [3.0]])
+    loaded = pickle.loads(pickle.dumps(model))
+    loaded.train(lambda: tf.constant([[1.0], [2.0], [6.0]]), steps=1)
+    assert loaded.cluster_centers().tolist() == [[1.0], [4.0]]
