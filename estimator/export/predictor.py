@@ -168,6 +168,3 @@ def _checked_array(
             f"{array.dtype} of the shape {array.shape}. One example is a batch of one row."
         )
     return array.astype(dtype, copy=False)
-
-
-_fit = _checked_array  # `loading.py` still imports this name.
