@@ -74,13 +74,14 @@ def _viewed_paths() -> frozenset[str]:
 def _view(path: str) -> View:
     v1 = _import_module("tensorflow").compat.v1
     if path == "tensorflow":
-        from .._tf import deprecation, v1_variable
+        from .._tf import deprecation, v1_dimension, v1_variable
         from .contrib.modules import find_module
 
         # Only now, so that a child process that is no TensorFlow 1 program keeps v2 behavior.
         with deprecation.silence():
             v1.disable_v2_behavior()
         v1_variable.restore_positional_arguments()
+        v1_dimension.accept_whole_floats()
         version = dict.fromkeys(["__version__", "VERSION"], lambda: VERSION)
         return View(path, v1, {**version, "contrib": lambda: find_module("")})
     if path == "tensorflow.compat":
