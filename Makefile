@@ -14,7 +14,9 @@ REFERENCE_VENV := .venvs/reference
 TF1_VENV := .venvs/reference-tf1
 PINS := $(if $(TENSORFLOW),'tensorflow==$(TENSORFLOW).*' 'tf-keras==$(TENSORFLOW).*')
 # Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
-OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5
+OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5 \
+	adanet==0.9.0 dp-accounting==0.4.3 tensorflow-lattice==2.0.13 tensorflow-privacy==0.9.0
+THEIR_REQUIREMENTS := attrs cloudpickle decorator dm-tree mpmath
 
 # $(call install,VENV) is `pip install`, by way of uv where there is one: it is much faster.
 UV := $(shell uv --version 2>/dev/null)
@@ -23,7 +25,7 @@ install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m 
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test demo lint api bazel reference reference-tf1 moved-names programs benchmark faults \
-	frozen venv reference-venv clean
+	differential frozen venv reference-venv clean
 
 test: venv
 	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
@@ -68,6 +70,10 @@ benchmark: venv $(REFERENCE_VENV)/.ready
 	$(VENV)/bin/python tools/benchmark/run.py \
 		--reference-python "$(CURDIR)/$(REFERENCE_VENV)/bin/python" $(ARGS)
 
+differential: venv $(REFERENCE_VENV)/.ready
+	$(VENV)/bin/python -m tests.differential.campaign \
+		--reference-python "$(CURDIR)/$(REFERENCE_VENV)/bin/python" $(ARGS)
+
 faults: venv
 	$(VENV)/bin/python tools/fault_campaign.py $(ARGS)
 
@@ -83,15 +89,16 @@ reference-venv: $(REFERENCE_VENV)/.ready
 
 $(VENV)/.ready: pyproject.toml tf_estimator_next.pth Makefile
 	$(PYTHON) -m venv $(VENV)
-	$(call install,$(VENV)) --editable '.[test,lint]' $(PINS)
-	$(call install,$(VENV)) --no-deps $(OLDER_PACKAGES)
+	$(call install,$(VENV)) --editable '.[test,lint]' $(PINS) $(THEIR_REQUIREMENTS)
+	$(call install,$(VENV)) --no-deps $(OLDER_PACKAGES) tensorflow-probability==0.25.0
 	touch $@
 
 $(REFERENCE_VENV)/.ready: Makefile
 	$(if $(REFERENCE_PYTHON),,$(error TensorFlow 2.15.1 needs Python 3.10 or 3.11. Set REFERENCE_PYTHON))
 	$(REFERENCE_PYTHON) -m venv $(REFERENCE_VENV)
-	$(call install,$(REFERENCE_VENV)) tensorflow==2.15.1 mock pandas pytest scikit-learn
-	$(call install,$(REFERENCE_VENV)) --no-deps $(OLDER_PACKAGES)
+	$(call install,$(REFERENCE_VENV)) tensorflow==2.15.1 mock pandas pytest scikit-learn \
+		$(THEIR_REQUIREMENTS)
+	$(call install,$(REFERENCE_VENV)) --no-deps $(OLDER_PACKAGES) tensorflow-probability==0.23.0
 	touch $@
 
 # TensorFlow 1.15.5 needs Python 3.7, which micromamba provides.

@@ -30,6 +30,9 @@ _RENAMED: Table = {
     "tensorflow.python.data.ops.iterator_ops": {
         "tensorflow.python.data.ops.iterator_ops": ["IteratorV2=OwnedIterator"]
     },
+    "tensorflow.python.ops.resource_variable_ops": {
+        "tensorflow.python.ops.ref_variable": ["_from_proto_fn", "_to_proto_fn"]
+    },
     "tensorflow.python.data.util.nest": {
         "tensorflow.python.data.util.nest": ["is_sequence=is_nested"]
     },

@@ -62,6 +62,7 @@ _PUBLIC: dict[str, Row] = {
         **_V2,
         ".dropin": "install",
         ".export.loading": "load_predictor",
+        ".migration.keras_model": "to_keras",
         ".migration.keras_weights": "load_into_keras",
         "rows": "experimental=v2.experimental",
         "subpackages": "export recipes v1",
