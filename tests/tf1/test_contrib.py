@@ -11,7 +11,7 @@ from estimator.tf1.contrib.modules import needs_tf_slim, refusal
 from tests.reference.tf1_suite import ROOT, check_tf1_programs
 
 
-@pytest.mark.parametrize("suite", ["hparams", "training", "layers", "estimator"])
+@pytest.mark.parametrize("suite", ["hparams", "training", "layers", "estimator", "learn"])
 def test_programs_agree_with_1_15(suite, tmp_path):
     check_tf1_programs(f"contrib_{suite}", tmp_path)
 

@@ -125,7 +125,7 @@ _module = functools.cache(ContribModule)
 
 
 def _is_from_slim(source: str) -> bool:
-    return source.partition(".")[0] == "tf_slim" or source.startswith(".tf1.contrib.slim_")
+    return source.partition(".")[0] == "tf_slim" or source == ".tf1.contrib.learn.classifiers"
 
 
 def _submodules(path: str) -> dict[str, str]:

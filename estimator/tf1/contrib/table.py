@@ -18,6 +18,11 @@ _HERE = ".tf1.contrib"
 
 _LAYERS: dict[str, Row] = {
     "layers": {
+        f"{_HERE}.column_layers": """create_feature_spec_for_parsing input_from_feature_columns
+            weighted_sum_from_feature_columns""",
+        f"{_HERE}.feature_columns": """embedding_column real_valued_column
+            sparse_column_with_hash_bucket sparse_column_with_integerized_feature
+            sparse_column_with_keys""",
         f"{_HERE}.embeddings": """embed_sequence embedding_lookup_unique
             safe_embedding_lookup_sparse""",
         "tf_slim.layers.initializers": """variance_scaling_initializer xavier_initializer
@@ -99,6 +104,9 @@ _TPU: dict[str, Row] = {
     },
     **private.TPU_ROWS,
     "tpu.python.tpu.tpu_config": {"old.tpu.tpu_config": "* -estimator_export"},
+    "tpu.python.tpu.error_handling": {"old.tpu.error_handling": "ErrorRendezvous"},
+    "tpu.python.tpu.tpu_context": {"old.tpu.tpu_context": "TPUContext _get_tpu_context"},
+    "tpu.python.tpu.util": {"old.tpu.util": "check_positive_integer"},
     # Copies of TPUEstimator import this module at their top, and use it only on a TPU.
     "tpu.python.tpu.session_support": {},
     "tpu.python.tpu.tpu_estimator": {".tpu.tpu_estimator": "ExportSavedModelApiVersion"},
@@ -109,11 +117,31 @@ _TPU: dict[str, Row] = {
     },
 }
 
+_LEARN: dict[str, Row] = {
+    "learn": {
+        f"{_HERE}.learn.classifiers": """DNNClassifier LinearClassifier
+            infer_real_valued_columns_from_input""",
+        f"{_HERE}.learn.config": "RunConfig",
+        f"{_HERE}.learn.estimator": "Estimator",
+        f"{_HERE}.learn.experiment": "Experiment",
+        f"{_HERE}.learn.exporting": "ExportStrategy make_export_strategy",
+        f"{_HERE}.learn.keys": "ModeKeys PredictionKey ProblemType",
+        f"{_HERE}.learn.specs": "InputFnOps MetricSpec ModelFnOps",
+        ".config": "TaskType",
+        "v1": "NanLossDuringTrainingError",
+    },
+    "learn.datasets.base": {f"{_HERE}.learn.datasets": "Dataset Datasets maybe_download"},
+    "learn.learn_runner": {f"{_HERE}.learn.experiment": "run"},
+    "learn.monitors": {f"{_HERE}.learn.monitors": "ValidationMonitor replace_monitors_with_hooks"},
+    "learn.python.learn.learn_runner": {f"{_HERE}.learn.experiment": "run"},
+}
+
 _KERAS = "activations constraints initializers layers losses models regularizers"
 
 ROWS: dict[str, Row] = {
     **_LAYERS,
     **_FRAMEWORK,
+    **_LEARN,
     **_SLIM,
     **_TPU,
     **SEQUENCE_ROWS,

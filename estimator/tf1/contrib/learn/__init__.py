@@ -1,0 +1,1 @@
+"""`tf.contrib.learn`, the forerunner of `tf.estimator`, as adapters over this package."""
