@@ -62,4 +62,5 @@ def test_kmeans_can_be_pickled(tmp_path):
     model = tf.compat.v1.estimator.experimental.KMeans(2, tmp_path, [[0.0], [3.0]])
     loaded = pickle.loads(pickle.dumps(model))
     loaded.train(lambda: tf.constant([[1.0], [2.0], [6.0]]), steps=1)
-    assert loaded.cluster_centers().tolist() == [[1.0], [4.0]]
+    # Each center becomes the mean of itself and of the points that are nearest to it.
+    assert loaded.cluster_centers()[:, 0] == pytest.approx([1 / 2, 11 / 3])
