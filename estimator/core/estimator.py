@@ -250,10 +250,10 @@ class EstimatorV1:
         Returns:
             The last loss, or None if there was no step.
         """
-        if self._warm_start_settings:
+        config = self._effective_config()
+        if self._warm_start_settings and not choice.has_checkpoint(config.model_dir):
             warm_start.warm_start(self._warm_start_settings)
         training.add_loss_summary(estimator_spec.loss)
-        config = self._effective_config()
         return training.run_loop(
             estimator_spec, config, worker_hooks, hooks, saving_listeners or []
         )
@@ -355,15 +355,19 @@ class EstimatorV1:
             self._create_and_assert_global_step(v1.get_default_graph())
             if strategy:
                 iterator, input_hooks = self._get_iterator_from_input_fn(input_fn, mode, strategy)
-                return reuse.find(input_hooks) or evaluation.build_replicated_metrics(
+            else:
+                features, labels, input_hooks = self._get_features_and_labels_from_input_fn(
+                    input_fn, mode
+                )
+            if reused := reuse.find(input_hooks):
+                return reused
+            if strategy:
+                built = evaluation.build_replicated_metrics(
                     strategy, call_model_fn, iterator.get_next(), input_hooks
                 )
-            features, labels, input_hooks = self._get_features_and_labels_from_input_fn(
-                input_fn, mode
-            )
-            return reuse.find(input_hooks) or evaluation.build_metrics(
-                call_model_fn(features, labels), input_hooks
-            )
+            else:
+                built = evaluation.build_metrics(call_model_fn(features, labels), input_hooks)
+        return evaluation.with_metrics_initialized(built)
 
     def _evaluate_run(
         self,

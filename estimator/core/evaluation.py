@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .. import graphs
-from .._tf.session import StopAfterNEvalsHook, evaluation_limit
+from .._tf.session import StopAfterNEvalsHook, evaluation_limit, get_or_create_eval_step
 from .._tf.strategies import create_unaggregated_metric_variable
 from ..checkpoints.weight_source import WeightSource
 from ..config import RunConfig
@@ -77,6 +77,17 @@ def build_replicated_metrics(
         iterator.evaluate_leftovers_with(update_ops)
     merge_scaffolds([built.spec.scaffold for built in per_replica])
     return dataclasses.replace(per_replica[0], update_op=tf.group(update_ops))
+
+
+def with_metrics_initialized(built: EvaluationGraph) -> EvaluationGraph:
+    """Extends a `local_init_op` of the model's own to the local variables that came after it."""
+    own = built.spec.scaffold
+    if own.local_init_op is None:
+        return built
+    get_or_create_eval_step()
+    local_init_op = tf.group(own.local_init_op, v1.train.Scaffold.default_local_init_op())
+    scaffold = v1.train.Scaffold(local_init_op=local_init_op, copy_from_scaffold=own)
+    return dataclasses.replace(built, spec=built.spec._replace(scaffold=scaffold))
 
 
 def run_loop(
