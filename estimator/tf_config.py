@@ -40,8 +40,14 @@ class Task:
     evaluated_cluster: tf.train.ClusterSpec | None = None
 
 
-def _field_error(field: str, expected: str, received: object) -> ValueError:
-    return ValueError(f"`{field}` in TF_CONFIG must be {expected}. Received: {received!r}")
+class _WrongJsonTypeError(TypeError, ValueError):
+    """A TypeError, as in 2.15, and a ValueError, as the other faults in `TF_CONFIG` are."""
+
+
+def _field_error(
+    field: str, expected: str, received: object, kind: type[ValueError] = ValueError
+) -> ValueError:
+    return kind(f"`{field}` in TF_CONFIG must be {expected}. Received: {received!r}")
 
 
 def load() -> dict[str, Any]:
@@ -55,9 +61,9 @@ def load() -> dict[str, Any]:
         raise ValueError(f"TF_CONFIG must be a JSON object. Received: {text!r}")
     for field in ("cluster", "task"):
         if not isinstance(content.get(field) or {}, dict):
-            raise _field_error(field, "an object", content[field])
+            raise _field_error(field, "an object", content[field], _WrongJsonTypeError)
     if content.get("service") is not None and not isinstance(content["service"], dict):
-        raise TypeError(*_field_error("service", "an object", content["service"]).args)
+        raise _field_error("service", "an object", content["service"], _WrongJsonTypeError)
     if (folder := content.get("model_dir")) == "" or not isinstance(folder, str | None):
         raise _field_error("model_dir", "a path, or left out", folder)
     return content
@@ -72,7 +78,7 @@ def parse_task(content: dict[str, Any], *, needs_chief: bool) -> Task:
     task = content.get("task") or {}
     evaluation_master = content.get("eval_session_master", "")
     if not cluster:
-        if (task.get("type", TaskType.WORKER), task.get("index", 0)) != (TaskType.WORKER, 0):
+        if task.get("type", TaskType.WORKER) != TaskType.WORKER or _as_index(task.get("index", 0)):
             raise _field_error("task", "worker 0, or left out, when there is no `cluster`", task)
         return Task(master=content.get("session_master", ""), evaluation_master=evaluation_master)
 
@@ -139,8 +145,13 @@ def device_filters(task: Task) -> list[str]:
 
 def _parse_cluster(jobs: dict[str, Any]) -> tf.train.ClusterSpec:
     for job, tasks in jobs.items():
-        if not isinstance(tasks, list) or not all(isinstance(task, str) for task in tasks):
-            raise _field_error(f"cluster.{job}", 'a list of "host:port" strings', tasks)
+        # An object maps task indices to addresses, and may leave some tasks out.
+        addresses = list(tasks.values()) if isinstance(tasks, dict) else tasks
+        expected = 'a list of "host:port" strings, or an object of them by task index'
+        if not isinstance(addresses, list) or not all(isinstance(a, str) for a in addresses):
+            raise _field_error(f"cluster.{job}", expected, tasks, _WrongJsonTypeError)
+        if isinstance(tasks, dict) and not all(index.isdecimal() for index in tasks):
+            raise _field_error(f"cluster.{job}", expected, tasks)
     return tf.train.ClusterSpec(jobs)
 
 
@@ -163,6 +174,18 @@ def _parse_identity(task: dict[str, Any]) -> tuple[str, int]:
     job, index = task.get("type"), task.get("index")
     if not job or not isinstance(job, str):
         raise _field_error("task.type", "the name of this task's job", job)
-    if not str(index).isdecimal():
-        raise _field_error("task.index", "this task's place in its job, counted from 0", index)
-    return job, int(str(index))
+    return job, _as_index(index)
+
+
+def _as_index(value: Any) -> int:
+    """Reads `task.index`. As in 2.15, it may be anything that `int` takes, such as "1" or 1.0."""
+    expected = "this task's place in its job, counted from 0"
+    try:
+        index = int(value)
+    except TypeError:
+        raise _field_error("task.index", expected, value, _WrongJsonTypeError) from None
+    except (ValueError, OverflowError):
+        raise _field_error("task.index", expected, value) from None
+    if index < 0:
+        raise _field_error("task.index", expected, value)
+    return index
