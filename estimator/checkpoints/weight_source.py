@@ -32,6 +32,10 @@ class WeightSource:
     def has_checkpoint(self) -> bool:
         return bool(self._named) or choice.has_checkpoint(self.directory)
 
+    def first_choice(self) -> str | None:
+        """The checkpoint that `restore` would try first."""
+        return self._named or choice.current(self.directory)
+
     def restore(self, session: v1.Session, saver: v1.train.Saver) -> bool:
         """Restores the chosen checkpoint. Returns False when there is none."""
 

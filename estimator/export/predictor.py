@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .. import storage
 from .._tf.speed import prepare_call
 from ..checkpoints import choice
 from ..checkpoints.weight_source import WeightSource
@@ -80,7 +81,8 @@ class Predictor:
             checkpoint_path: The checkpoint to use instead of the newest.
 
         Returns:
-            Whether the predictor now has another checkpoint than before.
+            Whether the predictor now has another checkpoint than before, or one that was written
+            anew under the same name.
 
         Raises:
             ValueError: If there is no checkpoint at `checkpoint_path`.
@@ -89,10 +91,10 @@ class Predictor:
         named = as_text(checkpoint_path, "checkpoint_path") if checkpoint_path else None
         with self._lock:
             self._current_call()
-            previous = self.checkpoint
-            if named or choice.latest(self._directory) not in (None, previous):
+            previous = self._version
+            if named or _version_of(choice.latest(self._directory)) not in (None, previous):
                 self._load(WeightSource(self._directory, named))
-            return self.checkpoint != previous
+            return self._version != previous
 
     def close(self) -> None:
         """Frees the weights, as soon as the calls that are under way have ended."""
@@ -112,11 +114,26 @@ class Predictor:
 
     def _load(self, weights: WeightSource) -> None:
         """Moves to a new session. The old one ends with the last call that uses it."""
+        # This is read first, so that `refresh` notices a checkpoint that is replaced meanwhile.
+        expected = _version_of(weights.first_choice())
         with self._graph.as_default():
             scaffold = ScaffoldWithWeights(self._scaffold, weights)
             session = v1.train.ChiefSessionCreator(scaffold, config=self._config).create_session()
         self._run = prepared_run(session, list(self._inputs.values()), self._fetches)
         self.checkpoint = weights.restored
+        is_expected = expected is not None and expected.prefix == weights.restored
+        self._version = expected if is_expected else _version_of(weights.restored)
+
+
+class _Version(NamedTuple):
+    """Tells checkpoints apart, even those of one name. The index has each variable's checksum."""
+
+    prefix: str
+    index_file: bytes | None
+
+
+def _version_of(prefix: str | None) -> _Version | None:
+    return _Version(prefix, storage.read(f"{prefix}.index")) if prefix else None
 
 
 def prepared_run(

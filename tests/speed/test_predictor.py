@@ -1,6 +1,7 @@
 """`Estimator.predictor`."""
 
 import concurrent.futures
+import shutil
 import threading
 
 import numpy as np
@@ -43,6 +44,16 @@ def test_refresh(tmp_path, warnings_logged):
     with pytest.raises(ValueError, match="no checkpoint at"):
         predict.refresh(tmp_path / "missing")
     assert predict([[1]]) == {"y": 3}
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_refresh_after_training_anew_to_the_same_step(tmp_path, by_name):
+    model = make(tmp_path).train(numbers(2))
+    predict, named = model.predictor(serving_input), model.latest_checkpoint() if by_name else None
+    shutil.rmtree(tmp_path)
+    model.train(models.ones, steps=2)
+    assert (predict.refresh(named), predict.refresh(named)) == (True, False)
+    assert predict([[1]]) == {"y": 2}
 
 
 def test_threads_never_see_a_mix_of_checkpoints(tmp_path):
