@@ -95,16 +95,24 @@ class ScratchVariable:
 class Subgraph:
     """Some ops of a graph, which can be copied. The copies use the same variables and iterators.
 
+    Args:
+        graph: The graph that has the ops.
+        ops: The ops to copy.
+        results: Tensors that a copy must be able to return. Those of other ops become inputs.
+
     Attributes:
         ops: The ops in the order of their creation, without the resource handles.
         inputs: The tensors that they take from other ops, without the resource handles.
     """
 
-    def __init__(self, graph: tf.Graph, ops: Collection[tf.Operation]) -> None:
+    def __init__(
+        self, graph: tf.Graph, ops: Collection[tf.Operation], results: Sequence[tf.Tensor] = ()
+    ) -> None:
         self._graph = graph
         self.ops = [op for op in graph.get_operations() if op in ops and not is_handle(op)]
         own = set(self.ops)
-        external = {t.name: t for op in self.ops for t in op.inputs if t.op not in own}.values()
+        needed = [*(tensor for op in self.ops for tensor in op.inputs), *results]
+        external = {tensor.name: tensor for tensor in needed if tensor.op not in own}.values()
         self._handles = [tensor for tensor in external if is_handle(tensor.op)]
         self.inputs = [tensor for tensor in external if not is_handle(tensor.op)]
 

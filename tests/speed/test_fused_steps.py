@@ -255,6 +255,50 @@ def test_a_hook_that_does_the_training_gets_every_step(tmp_path, warnings_logged
     assert "must take part in every step" in warnings_logged[0]
 
 
+class Halves(tf.estimator.SessionRunHook):
+    """Halves `w` after the steps that are multiples of `every`."""
+
+    def __init__(self, every):
+        self.every = every
+
+    def begin(self):
+        (w,) = v1.trainable_variables()
+        self.ops = {"halve": [w.assign(w / 2)]}
+
+    def after_run(self, run_context, run_values):
+        if run_context.session.run(v1.train.get_global_step()) % self.every == 0:
+            run_context.session.run(self.ops)
+
+
+@pytest.mark.parametrize(("fast", "every", "w"), [(FUSED, 1, 63 / 64), (COMPILED, 3, 2.25)])
+def test_a_hook_that_holds_an_update_misses_no_step(tmp_path, warnings_logged, fast, every, w):
+    model = make(tmp_path, save_summary_steps=0, **fast).train(models.ones, [Halves(every)], 6)
+    assert model.get_variable_value("w") == w
+    assert "Halves must take part in every step" in warnings_logged[0]
+
+
+def test_a_hook_that_looks_its_update_up_misses_no_step(tmp_path):
+    class RunsCollection(tf.estimator.SessionRunHook):
+        def after_run(self, run_context, run_values):
+            run_context.session.run(v1.get_collection("updates"))
+
+    def with_update(spec):
+        v1.add_to_collection("updates", models.weight("count").assign_add(1.0))
+
+    model = make(tmp_path, summing_with(with_update), save_summary_steps=0, **FUSED)
+    assert model.train(models.ones, [RunsCollection()], 6).get_variable_value("count") == 6
+
+
+@pytest.mark.parametrize("loss", [tf.reduce_mean, lambda x: x[0], lambda x: tf.constant(1.0)])
+def test_a_loss_that_needs_no_weight_is_compiled(tmp_path, warnings_logged, loss):
+    def model_fn(features, mode):
+        return summing(features, mode)._replace(loss=loss(features))
+
+    model = make(tmp_path, model_fn, **COMPILED).train(numbers(), steps=6)
+    assert model.get_variable_value("w") == sum_to(6)
+    assert not warnings_logged
+
+
 def test_what_cannot_be_fused_trains_the_ordinary_way(tmp_path, warnings_logged):
     def model_fn(features, mode):
         with v1.variable_scope("old", use_resource=False):

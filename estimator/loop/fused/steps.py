@@ -74,7 +74,7 @@ class FusedSteps:
             self.last_loss = self._read_outcome[1]
             initializers = [self._outcome[0].write(np.int64(0))]
             if jit_compile:
-                self._input, self._model = xla.split_step(session.graph, self._ops)
+                self._input, self._model = xla.split_step(session.graph, self._ops, results)
                 if reason := xla.why_not_compilable(self._model):
                     log.warning(_NOT_COMPILED, reason)
                     self._compiled = False

@@ -16,6 +16,7 @@ from ..role import WorkerRole
 from ..runner import Requests, Results
 from ..session_wrappers import WatchedSession
 from ..training import TrainingLoop
+from . import updating_hooks
 from .steps import FusedSteps, why_not_fusable
 
 log = tf.get_logger()
@@ -57,6 +58,7 @@ class FusedTrainingLoop(TrainingLoop):
         elif reason := why_not_fusable(self._step_ops):
             self._warn_not_fused(reason)
         else:
+            self._make_room_for_updating_hooks(session.graph)
             results, jit_compile = [self._loss, self._step_after], bool(self._config.jit_compile)
             self._fused = FusedSteps(session, results, self._steps_per_execution, jit_compile)
 
@@ -102,6 +104,25 @@ class FusedTrainingLoop(TrainingLoop):
         if self.stopped or self.state.loss_is_nan or self.state.step >= pause_step:
             return None
         return super().execute(requests)
+
+    def _make_room_for_updating_hooks(self, graph: tf.Graph) -> None:
+        """Keeps steps from being fused past a hook that has not had its first chance to run."""
+        hooks = updating_hooks.programs_own(self._hooks)
+        if self._steps_per_execution == 1 or not hooks:
+            return
+        for hook in hooks:
+            if update := updating_hooks.held_update(hook, graph, self._step_ops):
+                log.warning(
+                    "Training without `steps_per_execution`: %s must take part in every step, "
+                    "as it holds the %s op %r.",
+                    type(hook).__name__,
+                    update.type,
+                    update.name,
+                )
+                self._steps_per_execution = 1
+                return
+        # A hook may reach an update in another way. One ordinary step will show whether it does.
+        self._user_hook_changed_state = updating_hooks.has_spare_update(graph, self._step_ops)
 
     def _next_pause_step(self) -> int:
         """The first global step at which a hook has something to do."""

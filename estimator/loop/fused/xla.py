@@ -1,13 +1,16 @@
 """Finds the part of a training step that XLA can compile."""
 
 import re
+from collections.abc import Sequence
 
 import tensorflow as tf
 
 from ...graphs import Subgraph, before, is_handle, reachable
 
 
-def split_step(graph: tf.Graph, ops: set[tf.Operation]) -> tuple[Subgraph, Subgraph]:
+def split_step(
+    graph: tf.Graph, ops: set[tf.Operation], results: Sequence[tf.Tensor]
+) -> tuple[Subgraph, Subgraph]:
     """Splits a step in two: the ops that read and transform the input, and the model for XLA."""
     consumers: dict[tf.Operation, list[tf.Operation]] = {op: [] for op in ops}
     for op in ops:
@@ -26,7 +29,7 @@ def split_step(graph: tf.Graph, ops: set[tf.Operation]) -> tuple[Subgraph, Subgr
     lists = [t.op for op in ops - input_only for t in op.inputs if t.dtype == tf.variant]
     input_ops = reachable(input_only - downstream(lists))
     model_ops = {op for op in ops if op not in input_ops or op.type == "Const"}
-    return Subgraph(graph, input_ops), Subgraph(graph, model_ops)
+    return Subgraph(graph, input_ops), Subgraph(graph, model_ops, results)
 
 
 def why_not_compilable(model: Subgraph) -> str | None:
