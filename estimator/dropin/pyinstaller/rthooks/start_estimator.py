@@ -1,5 +1,8 @@
 """Runs at the start of a frozen program, in place of `tf_estimator_next.pth`."""
 
-import tf_estimator_next.dropin
+import importlib
 
-tf_estimator_next.dropin.start_up()
+# To PyInstaller this is a lone module. It would not bundle it for an import of a submodule.
+import tf_estimator_next
+
+importlib.import_module(".dropin", tf_estimator_next.__name__).start_up()
