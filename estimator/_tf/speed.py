@@ -62,6 +62,12 @@ def functions_of(graph: tf.Graph) -> dict[str, function_pb2.FunctionDef]:
     }
 
 
+def protect_from_grappler(op: tf.Operation) -> None:
+    """Has Grappler keep an op as it is. A session still runs it only if a fetch depends on it."""
+    if "_grappler_do_not_remove" not in op.node_def.attr:
+        op._set_attr("_grappler_do_not_remove", v1.AttrValue(b=True))
+
+
 def replace_input(op: tf.Operation, index: int, tensor: tf.Tensor) -> None:
     """Rewires an op that no session has seen yet."""
     op._update_input(index, tensor)

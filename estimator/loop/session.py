@@ -7,6 +7,7 @@ from typing import Any
 from tensorflow.compat import v1
 
 from ..checkpoints.weight_source import WeightSource
+from .embedding_lookups import protect_lookups
 from .hooks.base import Hook
 from .reusable_session import ReusableSession
 
@@ -51,6 +52,7 @@ def monitored_session(
     target: SessionTarget, scaffold: v1.train.Scaffold, weights: WeightSource, hooks: Sequence[Hook]
 ) -> v1.train.MonitoredSession:
     """Creates the session, with none of TensorFlow's default hooks and no checkpoint folder."""
+    protect_lookups(v1.get_default_graph())
     scaffold = ScaffoldWithWeights(scaffold, weights)
     if target.reusable:
         return target.reusable.monitored(scaffold, hooks)

@@ -13,6 +13,7 @@ import tempfile
 import time
 
 import numpy as np
+import ranker
 import tensorflow as tf
 
 v1 = tf.compat.v1
@@ -125,6 +126,23 @@ def train(steps, model="small", hook=False, mirrored=False, **settings):
     estimator(model, save_checkpoints_steps=steps, keep_checkpoint_max=1, **settings).train(
         lambda: batches(model), [Idle()] * hook, saving_listeners=[BetweenSaves()]
     )
+
+
+def rank(steps, buckets=100_000):
+    """The ranker. It saves nothing, since a save of its tables would outlast a turn."""
+    turns = Turns(steps)
+
+    class EveryTurn(tf.estimator.SessionRunHook):
+        runs = 0
+
+        def after_run(self, run_context, run_values):
+            if self.runs % steps == 0:
+                turns.end()
+                turns.begin()
+            self.runs += 1
+
+    config = tf.estimator.RunConfig(sys.argv[2], save_checkpoints_secs=None)
+    ranker.estimator(config, buckets).train(ranker.write_input(sys.argv[2]), [EveryTurn()])
 
 
 def floor(steps, model="small"):

@@ -63,8 +63,10 @@ def tenfold(what, count, cost, most, turns):
 
 _LEAN = Target("memory over the floor's", OURS, FLOOR, most=1.1, memory=True)
 _FUSED = {"steps": 2000, "steps_per_execution": 100, "jit_compile": True}
+_TABLES = {f"{n:,} ids": peer("rank", steps=20, buckets=n) for n in (1_000_000, 100_000)}
 
 ROWS = {
+    "ranker": Row("Ranker", "step", both("rank", steps=20), [faster(4)], turns=11),
     "small": Row(
         "Small MLP",
         "step",
@@ -120,6 +122,13 @@ ROWS = {
         "run",
         {OURS: peer("train_and_evaluate", reuse_graphs=True), UPSTREAM: peer("train_and_evaluate")},
         [faster(3)],
+        turns=11,
+    ),
+    "tables": Row(
+        "Ranker, ten times the ids",
+        "step",
+        _TABLES,
+        [Target("growth of the step's time", *_TABLES, most=1.2)],
         turns=11,
     ),
     "steps": tenfold("steps", 2000, "memory", most=1.02, turns=1),

@@ -1,0 +1,46 @@
+"""A step that looks rows up in an embedding table must not touch the whole table."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+v1 = tf.compat.v1
+ROWS = 1000
+
+
+class LargestTensor(v1.train.SessionRunHook):
+    """Notes the most elements of any tensor that an op of a step puts out."""
+
+    size = 0
+
+    def before_run(self, run_context):
+        return v1.train.SessionRunArgs(None, options=v1.RunOptions(trace_level="FULL_TRACE"))
+
+    def after_run(self, run_context, run_values):
+        for device in run_values.run_metadata.step_stats.dev_stats:
+            for output in (output for node in device.node_stats for output in node.output):
+                shape = output.tensor_description.shape
+                self.size = max(self.size, np.prod([dimension.size for dimension in shape.dim]))
+
+
+def model_fn(features, mode):
+    table = v1.get_variable("table", [ROWS, 4], initializer=v1.ones_initializer())
+    sums = tf.nn.embedding_lookup_sparse(table, tf.sparse.from_dense(features), None, "sum")
+    loss = tf.reduce_sum(sums)
+    step = v1.train.get_global_step()
+    train_op = v1.train.GradientDescentOptimizer(0.25).minimize(loss, step)
+    return tf.estimator.EstimatorSpec(mode, sums, loss, train_op)
+
+
+def ids():
+    return tf.data.Dataset.from_tensors([[3, 7], [7, 7]])
+
+
+@pytest.mark.parametrize("mode", ["train", "evaluate", "predict"])
+def test_no_op_reads_the_whole_table(tmp_path, mode):
+    model, hook = tf.estimator.Estimator(model_fn, tmp_path).train(ids), LargestTensor()
+    result = getattr(model, mode)(ids, hooks=[hook])
+    if mode == "predict":
+        # One step took 0.25 from row 3, and three times that from row 7.
+        np.testing.assert_array_equal(list(result), [[1.0] * 4, [0.5] * 4])
+    assert 0 < hook.size < ROWS
