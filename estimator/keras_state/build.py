@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -28,6 +28,12 @@ class OptimizerStep:
     done: tf.Operation
     first_write: dict[tf.Operation, tf.Operation]
     was_returned: bool = False
+
+    def write_after_reads(self, ops: Iterable[tf.Operation]) -> None:
+        """Makes the reads among `ops` that precede this step in the program see the old values."""
+        for op in ops:
+            if op.type == "ReadVariableOp" and (write := self.first_write.get(op.inputs[0].op)):
+                private.run_after(write, op)
 
 
 class ThreadState(threading.local):

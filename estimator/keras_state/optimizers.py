@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import tensorflow as tf
 
 from .._tf import keras as private
+from ..graphs import reachable
 from .build import GraphBuild, OptimizerStep, with_thread_state
 from .ordering import ProgramOrder, across_replicas, new_ops, writes_among
 from .variables import depends_on_run_time_values
@@ -101,7 +102,10 @@ def _record_step(
             _warn_of_unused_averages(optimizer)
         order = ProgramOrder()
         order.add(ops, prerequisites)
-        return OptimizerStep(tf.group(writes_among(ops)), order.first_write)
+        step = OptimizerStep(tf.group(writes_among(ops)), order.first_write)
+        # A learning rate may have read the global step before this step's ops were made.
+        step.write_after_reads(reachable([step.done]) - reachable(prerequisites) - set(ops))
+        return step
 
     with contextlib.ExitStack() as recording:
         across_replicas(start, tf.group([each for each in gradients if tf.is_tensor(each)]))

@@ -48,8 +48,6 @@ def _has_own_hooks(spec: EstimatorSpec) -> bool:
 
 def _compute_loss_before_writing(loss: tf.Tensor, steps: list[OptimizerStep]) -> None:
     """Makes the reported loss that of the old weights, even where no gradient needs a read."""
-    for op in reachable([loss.op]):
-        if op.type == "ReadVariableOp" and not op.control_inputs:
-            for step in steps:
-                if write := step.first_write.get(op.inputs[0].op):
-                    private.run_after(write, op)
+    unordered = [op for op in reachable([loss.op]) if not op.control_inputs]
+    for step in steps:
+        step.write_after_reads(unordered)

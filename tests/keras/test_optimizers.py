@@ -1,5 +1,7 @@
 """Keras 3's optimizers, and Keras 2's non-legacy ones, train in a model_fn as they do eagerly."""
 
+import time
+
 import keras
 import numpy as np
 import pytest
@@ -153,7 +155,10 @@ def test_a_step_that_a_hook_may_run_is_left_to_it(tmp_path, warnings_logged):
 @both
 def test_the_learning_rate_can_be_a_tensor(library, tmp_path):
     def decaying():
-        return library.optimizers.SGD(0.1 * 0.5 ** tf.cast(v1.train.get_global_step(), tf.float32))
+        # The delay gives the step's increment every chance to overtake this read.
+        with tf.control_dependencies([tf.numpy_function(lambda: time.sleep(0.05), [], [])]):
+            step = v1.train.get_global_step().read_value()
+        return library.optimizers.SGD(0.1 * 0.5 ** tf.cast(step, tf.float32))
 
     schedule = keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5)
     estimator = train(decaying, with_global_step, config(tmp_path))
