@@ -4,18 +4,20 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.core.protobuf import tensor_bundle_pb2
 from tensorflow.python.checkpoint import graph_view
 from tensorflow.python.data.ops import iterator_ops, options
+from tensorflow.python.distribute import distribute_lib
 from tensorflow.python.distribute.values import DistributedVariable
 from tensorflow.python.framework.meta_graph import create_meta_graph_def
 from tensorflow.python.training import checkpoint_state_pb2
 from tensorflow.python.training.saving import saveable_object, saveable_object_util
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
+Listener: TypeAlias = tf.compat.v1.train.CheckpointSaverListener
 Saver: TypeAlias = tf.compat.v1.train.Saver
 
 # The format of the `checkpoint` file. The public reader takes a damaged file for a missing one.
@@ -25,9 +27,11 @@ CheckpointState = checkpoint_state_pb2.CheckpointState
 BundleHeader: TypeAlias = tensor_bundle_pb2.BundleHeaderProto
 BundleEntry: TypeAlias = tensor_bundle_pb2.BundleEntryProto
 
-# The types of what `tf.train.load_checkpoint` returns, and of what a `Saver` saves.
+# The types of what `tf.train.load_checkpoint` returns, of what a `Saver` saves, and of each
+# tensor that such an object has.
 CheckpointReader: TypeAlias = _pywrap_checkpoint_reader.CheckpointReader
 Saveable: TypeAlias = saveable_object.SaveableObject
+SaveSpec: TypeAlias = saveable_object.SaveSpec
 
 # The collection that holds the resource of every dataset iterator in a graph.
 ITERATORS = iterator_ops.GLOBAL_ITERATORS
@@ -87,11 +91,25 @@ def support_distributed_variables_in_dicts() -> None:
 
     def saveable_objects_for_op(op: object, name: str) -> Iterator[Saveable]:
         if isinstance(op, DistributedVariable):
-            (make_saveable,) = op._gather_saveables_for_checkpoint().values()
-            op = make_saveable(name)
+            op = _saveable_of_all_replicas(op, name)
         return convert(op, name)
 
     saveable_object_util.saveable_objects_for_op = saveable_objects_for_op
+
+
+def _saveable_of_all_replicas(variable: DistributedVariable, name: str) -> Saveable:
+    (make_saveable,) = variable._gather_saveables_for_checkpoint().values()
+    saveable = make_saveable(name)
+    # A variable that is synchronized on reading combines its replicas' values to be saved.
+    # TensorFlow allows that only in a cross-replica context, and a `model_fn` is not in one.
+    cross_replica = distribute_lib._CrossReplicaThreadMode(variable.distribute_strategy)
+    distribute_lib._push_per_thread_mode(cross_replica)
+    try:
+        for spec in saveable.specs:
+            spec._tensor = spec.tensor
+    finally:
+        distribute_lib._pop_per_thread_mode()
+    return saveable
 
 
 def saver_without(saver: Saver, keys: set[str]) -> Saver:
@@ -123,17 +141,19 @@ class SaverHookView:
 
     def __init__(self, hook: tf.compat.v1.train.CheckpointSaverHook) -> None:
         self._hook = hook
+        self.directory = os.fsdecode(hook._checkpoint_dir)
         self.timer = hook._timer
         self.save = hook._save
 
     def describe(self, graph: tf.Graph, write: Callable[[str, bytes], None]) -> None:
-        """Records the graph as the hook's `after_create_session` would, but with a native printer.
+        """Writes `graph.pbtxt` and the graph's events, as the hook's `after_create_session` would.
 
-        The hook's own is Python. It takes a fifth of start-up, and 12 bytes a byte of constants.
+        The hook prints the graph in Python, which takes a fifth of the time to the first step and
+        12 bytes of memory for each byte of constants. This uses protobuf's native printer.
         """
         hook, definition = self._hook, graph.as_graph_def(add_shapes=True)
         if hook._save_graph_def:
-            write(os.path.join(hook._checkpoint_dir, "graph.pbtxt"), str(definition).encode())
+            write(os.path.join(self.directory, "graph.pbtxt"), str(definition).encode())
         saver_def = getattr(hook._get_saver(), "saver_def", None)
         hook._summary_writer.add_graph(graph)
         hook._summary_writer.add_meta_graph(
@@ -141,8 +161,10 @@ class SaverHookView:
         )
 
     @contextlib.contextmanager
-    def borrowed(self, wrap: Callable[[Any], Any], listeners: Sequence[Any]) -> Iterator[None]:
-        """For a while, has the hook save through `wrap(saver)` and call more listeners."""
+    def borrowed(
+        self, wrap: Callable[[Saver], object], listeners: Sequence[Listener]
+    ) -> Iterator[None]:
+        """Within this, the hook saves through `wrap(its saver)`, and also calls `listeners`."""
         hook = self._hook
         get_saver, own = hook._get_saver, hook._listeners
         hook._get_saver = lambda: wrap(get_saver())

@@ -100,3 +100,66 @@ def test_in_memory_evaluation_sees_the_weights_of_mirrored_training(tmp_path):
     events = [event for event in models.events(estimator.eval_dir()) if event.summary.value]
     seen = [(event.step, event.summary.value[0].simple_value) for event in events]
     np.testing.assert_allclose(seen, [(0, 0), (2, -2), (3, -3)])
+
+
+def last_loss_in_memory(folder, model_fn, steps=3):
+    estimator = models.make(folder, model_fn)
+    hook = experimental.InMemoryEvaluatorHook(estimator, models.ones, 1)
+    estimator.train(models.ones, [hook], steps=steps)
+    values = [v for event in models.events(estimator.eval_dir()) for v in event.summary.value]
+    return [value.simple_value for value in values if value.tag == "loss"][-1]
+
+
+def spec_that_runs(mode, loss, *updates):
+    train_op = tf.group(*updates, v1.train.get_global_step().assign_add(1))
+    return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_in_memory_evaluation_of_variables_that_start_from_one_tensor(tmp_path, use_resource):
+    def model_fn(features, mode):
+        zero = tf.zeros([])
+        a, b = (v1.Variable(zero, name=name, use_resource=use_resource) for name in "ab")
+        return spec_that_runs(mode, a + b, a.assign_add(1.0), b.assign_add(100.0))
+
+    assert last_loss_in_memory(tmp_path, model_fn) == 303
+
+
+def test_in_memory_evaluation_of_a_table_and_a_partitioned_variable(tmp_path):
+    def model_fn(features, mode):
+        table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0, name="counts")
+        key = tf.constant([7], tf.int64)
+        halves = v1.fixed_size_partitioner(2)
+        parts = v1.get_variable("parts", [2], None, v1.zeros_initializer(), partitioner=halves)
+        updates = [part.assign_add([10.0**i]) for i, part in enumerate(parts, start=1)]
+        loss = table.lookup(key)[0] + tf.reduce_sum(parts)
+        return spec_that_runs(mode, loss, table.insert(key, table.lookup(key) + 1), *updates)
+
+    assert last_loss_in_memory(tmp_path, model_fn) == 333
+
+
+def test_in_memory_evaluation_refuses_saved_state_that_training_lacks(tmp_path):
+    def model_fn(features, mode):
+        if mode == "eval":
+            tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0, name="counts")
+        return models.summing(features, mode)
+
+    with pytest.raises(ValueError, match=r"training graph has no .*counts"):
+        last_loss_in_memory(tmp_path, model_fn)
+
+
+@pytest.mark.parametrize("config", [tf.estimator.RunConfig(), mock.Mock(tf.estimator.RunConfig)])
+def test_stopping_hooks_need_only_the_public_members_of_an_estimator(tmp_path, config):
+    model(tmp_path).train(ones, steps=2).evaluate(ones, 1)  # The loss is 5.
+    estimator = mock.Mock(spec=tf.estimator.Estimator, config=config)
+    experimental.stop_if_higher_hook(estimator, "loss", 6)
+    estimator.eval_dir.return_value = str(tmp_path / "eval")
+    for hook, expected in [
+        (experimental.stop_if_lower_hook(estimator, "loss", 6), 1),
+        (experimental.make_stop_at_checkpoint_step_hook(estimator, 3), 3),
+    ]:
+        with tf.Graph().as_default():
+            train_op = v1.train.create_global_step().assign_add(1)
+            with v1.train.MonitoredSession(hooks=[hook]) as session:
+                steps = [session.run(train_op) for _ in range(5) if not session.should_stop()]
+        assert steps[-1] == expected
