@@ -12,6 +12,7 @@ If a save stops in between, `leftovers.py` deletes whichever of the two is not c
 """
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -24,7 +25,6 @@ from .. import storage
 from .._tf.saving import is_inherited, prefix_for, saved_at, write_tensors
 from ..paths import is_remote, readable, same_place
 from . import files, leftovers, state
-from .leftovers import remove_drafts  # noqa: F401
 
 log = tf.get_logger()
 
@@ -35,13 +35,18 @@ WORKER_PREFIX = "worker"
 History = list[tuple[str, float]]
 
 
-def clear_leftovers(directory: str) -> None:
-    """Does nothing: `SafeSaver` cleans up before its first save."""
-
-
 def write_durably(saver: v1.train.Saver, session: v1.Session, prefix: str) -> None:
     """Writes a saver's tensors, with retries, and waits until they are on the disk."""
-    storage.retry(lambda: write_tensors(saver, session, readable(prefix)), prefix)
+    attempts = 0
+
+    def write() -> None:
+        nonlocal attempts
+        attempts += 1
+        write_tensors(saver, session, readable(prefix))
+
+    storage.retry(write, prefix)
+    if attempts > 1:
+        leftovers.remove_drafts_of(prefix)
     if not is_remote(prefix):
         storage.sync(files.tensor_files(prefix))
 
@@ -56,7 +61,9 @@ def adopt(saver: v1.train.Saver, directory: str, restored: str) -> None:
         # The later ones are damaged. They leave the list, so that they are never deleted.
         listed = [prefix for prefix in listed if files.step_of(prefix) <= files.step_of(restored)]
     if not is_inherited(saver, "recover_last_checkpoints"):
-        saver.recover_last_checkpoints(listed)
+        # This is a subclass or a stand-in, which may keep no history at all.
+        if hasattr(saver, "recover_last_checkpoints"):
+            saver.recover_last_checkpoints(listed)
         return
     # `recover_last_checkpoints` would list the folder once for each checkpoint.
     indexes = ((prefix, storage.stat(f"{prefix}.index")) for prefix in listed)
@@ -123,7 +130,7 @@ class SafeSaver:
         self._clear_leftovers_once(save_path)
         prefix = prefix_for(self._saver, save_path, global_step)
         if self.current and same_place(self.current, prefix):
-            self._commit(self._history_with(prefix))
+            self._commit(*self._history_with(prefix))
             return prefix
         try:
             self._replace_oldest(sess, prefix, write_meta_graph)
@@ -156,34 +163,34 @@ class SafeSaver:
     def _replace_oldest(self, session: v1.Session, prefix: str, with_graph: bool) -> None:
         """Carries out the five steps of a save."""
         directory = os.path.dirname(prefix)
-        history = self._history_with(prefix)
+        history, elsewhere = self._history_with(prefix)
         if self._weights_went_bad(session):
             del history[-2:-1]  # What the history does not list is never deleted.
         displaced = self._displace_oldest(history)
 
         leftovers.mark_pending(directory, [prefix, *displaced])
         self._write(session, prefix, with_graph)
-        self._commit(history)
+        self._commit(history, elsewhere)
         self.current = prefix
         for old in displaced:
             self._remove(old, newest=prefix)
         leftovers.unmark_pending(directory)
 
-    def _history_with(self, newest: str) -> History:
-        """The kept checkpoints in the folder of `newest`, once that has joined them."""
-        directory, name = os.path.split(newest)
-        here, _ = self._split_history(directory)
-        older = [(prefix, when) for prefix, when in here if state.split(prefix)[1] != name]
-        return [*older, (newest, time.time())]
+    def _history_with(self, newest: str) -> tuple[History, History]:
+        """Returns the saver's checkpoints in the folder of `newest`, with that one, and the rest.
 
-    def _split_history(self, directory: str) -> tuple[History, History]:
-        """The saver's checkpoints in `directory`, and those that other hooks saved elsewhere."""
-        history = saved_at(self._saver)
-        folders = {state.split(prefix)[0] for prefix, _ in history}
-        spellings = {folder for folder in folders if same_place(folder, directory)}
-        here = [entry for entry in history if state.split(entry[0])[0] in spellings]
-        elsewhere = [entry for entry in history if state.split(entry[0])[0] not in spellings]
-        return here, elsewhere
+        The rest are those that another hook has saved in another folder, with the same saver.
+        """
+        directory, newest_name = os.path.split(newest)
+        is_here = functools.cache(lambda folder: same_place(folder, directory))
+        here, elsewhere = [], []
+        for entry in saved_at(self._saver):
+            folder, name = state.split(entry[0])
+            if not is_here(folder):
+                elsewhere.append(entry)
+            elif name != newest_name:
+                here.append(entry)
+        return [*here, (newest, time.time())], elsewhere
 
     def _displace_oldest(self, history: History) -> list[str]:
         """Takes the oldest checkpoint out of a full `history`, and returns it unless it stays."""
@@ -210,12 +217,11 @@ class SafeSaver:
             self._meta_graph_version = session.graph.version
         storage.write_atomically(f"{prefix}.meta", self._meta_graph, durable=False)
 
-    def _commit(self, history: History) -> None:
+    def _commit(self, history: History, elsewhere: History) -> None:
         directory = os.path.dirname(history[-1][0])
         state.write_state(directory, [prefix for prefix, _ in history])
         # A saver that keeps every checkpoint has no history, and lists only the newest.
         if self._saver.saver_def.max_to_keep:
-            _, elsewhere = self._split_history(directory)
             self._saver.set_last_checkpoints_with_time([*elsewhere, *history])
 
     def _remove(self, prefix: str, newest: str) -> None:

@@ -5,16 +5,7 @@ import re
 from collections.abc import Iterable
 
 from .. import storage
-from ..paths import same_place
 from . import index
-
-# Names that other modules still import from here.
-names_in, same, sync, write_whole = (
-    storage.list_names,
-    same_place,
-    storage.sync,
-    storage.write_atomically,
-)
 
 STATE_FILE = "checkpoint"
 

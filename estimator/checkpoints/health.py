@@ -35,9 +35,6 @@ def quick_check(prefix: str) -> str | None:
     return _confirmed(_find_damage_to_layout, prefix)
 
 
-glance = quick_check
-
-
 def verify(prefix: str) -> str | None:
     """Does the `quick_check`, and then compares every tensor with its checksum."""
     return quick_check(prefix) or _confirmed(_find_damage_to_data, prefix)

@@ -58,6 +58,13 @@ def clear_leftovers(save_path: str, in_use: str | None) -> None:
     remove_drafts(directory, lambda name: name.startswith(own_names))
 
 
+def remove_drafts_of(prefix: str) -> None:
+    """Deletes the drafts of one checkpoint's tensors, but not those of its input positions."""
+    directory, checkpoint = os.path.split(prefix)
+    own_names = tuple(checkpoint + ending for ending in (".index", ".data-", ".part-", "_temp"))
+    remove_drafts(directory, lambda name: name.startswith(own_names))
+
+
 def remove_drafts(directory: str, is_mine: Callable[[str], bool]) -> None:
     """Deletes the drafts in a folder whose names `is_mine` accepts."""
     for name in filter(is_mine, storage.list_names(directory)):

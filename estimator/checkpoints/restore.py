@@ -9,6 +9,7 @@ from tensorflow.compat import v1
 
 from .._tf.saving import CheckpointReader, is_inherited, saver_without
 from .._tf.session import reopened
+from ..graphs import depth_first
 from ..paths import readable
 from . import health
 from .optional import optional_variables
@@ -95,18 +96,9 @@ def _expected_tensors(graph: tf.Graph, saver: v1.train.Saver) -> Iterator[_Expec
 
 
 def _restore_ops(graph: tf.Graph, saver: v1.train.Saver) -> Iterator[tf.Operation]:
-    pending = [graph.as_graph_element(saver.saver_def.restore_op_name)]
-    seen = set()
-    while pending:
-        element = pending.pop()
-        op = element.op if isinstance(element, tf.Tensor) else element
-        if op in seen:
-            continue
-        seen.add(op)
-        if op.type == "RestoreV2":
-            yield op
-        else:
-            pending += [*op.inputs, *op.control_inputs]
+    root = graph.as_graph_element(saver.saver_def.restore_op_name)
+    ops = depth_first([root.op if isinstance(root, tf.Tensor) else root])
+    return (op for op in ops if op.type == "RestoreV2")
 
 
 def _assigned_variable(tensor: tf.Tensor) -> tf.Operation | None:

@@ -53,7 +53,7 @@ class WeightSource:
         if not self.restore(session, scaffold.saver):
             self._warn_about_initial_weights()
             run_initializers(session, scaffold)
-        elif self._resuming and self.restored and isinstance(scaffold.saver, v1.train.Saver):
+        elif self._resuming and self.restored:
             commit.adopt(scaffold.saver, self.directory, self.restored)
 
     def _warn_about_initial_weights(self) -> None:

@@ -7,14 +7,13 @@ from typing import Any, Protocol
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .. import storage
 from .._tf import export as tf_export
+from .._tf.deprecation import silence
 from .._tf.saving import as_saver
 from ..checkpoints.weight_source import WeightSource
 from ..paths import PathLike, as_text, readable_dir
 from ..spec import EstimatorSpec, ModeKeys, Nest
-
-gfile = tf.io.gfile
-
 
 Assets = Mapping[Any, PathLike] | None
 
@@ -32,7 +31,7 @@ class InputReceiver(Protocol):
 def new_builder(directory: str) -> v1.saved_model.Builder:
     """A builder that writes into `directory`, even if its parent's name looks like a glob."""
     parent, name = os.path.split(directory)
-    gfile.makedirs(parent or ".")
+    storage.make_folder(parent)
     return v1.saved_model.Builder(os.path.join(readable_dir(parent), name))
 
 
@@ -64,12 +63,14 @@ def add_graph(
     outputs = tf_export.export_outputs_for_mode(
         mode, spec.export_outputs, spec.predictions, spec.loss, spec.eval_metric_ops
     )
-    signatures = tf_export.build_all_signature_defs(
-        receiver.receiver_tensors,
-        outputs,
-        getattr(receiver, "receiver_tensors_alternatives", None),
-        serving_only=mode == ModeKeys.PREDICT,
-    )
+    # TensorFlow's helpers call deprecated functions, which the user can do nothing about.
+    with silence():
+        signatures = tf_export.build_all_signature_defs(
+            receiver.receiver_tensors,
+            outputs,
+            getattr(receiver, "receiver_tensors_alternatives", None),
+            serving_only=mode == ModeKeys.PREDICT,
+        )
     main_op = spec.scaffold.local_init_op
     if main_op is None:
         main_op = v1.train.Scaffold.default_local_init_op()
@@ -90,15 +91,16 @@ def add_graph(
             "strip_default_attrs": strip_default_attrs,
             "saver": saver,
         }
-        if save_variables:
-            builder.add_meta_graph_and_variables(session, **meta_graph)
-        else:
-            builder.add_meta_graph(**meta_graph)
+        with silence():
+            if save_variables:
+                builder.add_meta_graph_and_variables(session, **meta_graph)
+            else:
+                builder.add_meta_graph(**meta_graph)
 
 
 def copy_extra_assets(assets_extra: Assets, directory: str) -> None:
     """Copies files into the folder `assets.extra` of the SavedModel in `directory`."""
     for name, source in (assets_extra or {}).items():
         target = os.path.join(directory, "assets.extra", as_text(name, "assets_extra"))
-        gfile.makedirs(os.path.dirname(target))
-        gfile.copy(as_text(source, "assets_extra"), target)
+        storage.make_folder(os.path.dirname(target))
+        storage.copy(as_text(source, "assets_extra"), target)

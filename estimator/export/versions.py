@@ -61,16 +61,17 @@ def published_versions(base: str) -> list[str]:
 
 def newest_export(base: str) -> str | None:
     """The path of the newest whole SavedModel among the versions in `base`, if there is one."""
-    for path in reversed(published_versions(base)):
-        if any(storage.exists(os.path.join(path, name)) for name in _GRAPH_FILES):
-            return path
-    return None
+    return next(filter(_has_graph, reversed(published_versions(base))), None)
 
 
 def keep_newest(base: str, count: int) -> None:
     """Deletes all but the newest `count` versions in `base`."""
     for path in published_versions(base)[:-count]:
         storage.remove_folder(path, _GRAPH_FILES)
+
+
+def _has_graph(folder: str) -> bool:
+    return any(storage.exists(os.path.join(folder, name)) for name in _GRAPH_FILES)
 
 
 def _draft_of(base: str, version: str) -> str:
@@ -100,6 +101,7 @@ def _remove_abandoned_drafts(base: str) -> None:
 
 def _remove_draft(base: str, version: str) -> None:
     """Deletes a draft, and the part of it that has already been moved to its final place."""
-    if _is_half_published(base, version):
-        storage.remove_folder(os.path.join(base, version), _GRAPH_FILES)
+    final = os.path.join(base, version)
+    if _is_half_published(base, version) and not _has_graph(final):
+        storage.remove_folder(final)
     storage.remove_folder(_draft_of(base, version))

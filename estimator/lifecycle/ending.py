@@ -1,13 +1,10 @@
 """The end marker: a file by which the chief tells the other tasks that training is over."""
 
-import contextlib
 import json
 import os
 import time
 import uuid
 from typing import Any
-
-import tensorflow as tf
 
 from .. import storage
 from ..checkpoints import choice
@@ -29,23 +26,26 @@ class EndMarker:
             self._job["cluster"] = json.loads(json.dumps(cluster))  # As the file will have it.
         self._found_at_start = self._read()
         self._grace_ends = time.monotonic() + config.end_marker_grace_secs
+        self._poll = storage.Poller(model_dir, self._says_job_is_over)
 
     def remove(self) -> None:
         """Removes the marker of an earlier run, if there is one."""
-        with contextlib.suppress(tf.errors.NotFoundError):
-            tf.io.gfile.remove(self._path)
+        storage.remove(self._path)
 
     def write(self) -> None:
         """Records that this job is over."""
         step = choice.saved_step(self._directory)
         marker = {"global_step": step, **self._job, "id": uuid.uuid4().hex}
-        tf.io.gfile.makedirs(self._directory)
+        storage.make_folder(self._directory)
         storage.write_atomically(self._path, json.dumps(marker).encode())
 
     def has_ended(self) -> bool:
-        """Whether the chief has recorded that this job is over."""
+        """Whether the chief has recorded that this job is over. A loop may ask at any rate."""
+        return self._poll()
+
+    def _says_job_is_over(self) -> bool:
         marker = self._read()
-        if any(marker.get(key) != value for key, value in self._job.items()):
+        if "id" not in marker or any(marker.get(key) != value for key, value in self._job.items()):
             return False
         if marker != self._found_at_start:
             return True
@@ -55,8 +55,9 @@ class EndMarker:
         return grace_is_over and marker.get("global_step") == choice.saved_step(self._directory)
 
     def _read(self) -> dict[str, Any]:
+        """The marker's content, which is empty if the file is missing or damaged."""
         try:
-            with tf.io.gfile.GFile(self._path) as file:
-                return dict(json.load(file))
-        except (tf.errors.NotFoundError, ValueError, TypeError):
-            return {}  # A damaged marker counts as none.
+            marker = json.loads(storage.read(self._path) or b"{}")
+        except ValueError:
+            return {}
+        return marker if isinstance(marker, dict) else {}

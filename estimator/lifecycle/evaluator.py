@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from .. import storage
 from ..checkpoints import choice, files, health
 from ..core import EstimatorV1
 from ..export.versions import newest_export
@@ -18,7 +19,7 @@ from .specs import EvalSpec
 
 log = tf.get_logger()
 
-_POLL_SECS = 1
+_LOCAL_POLL_SECS = 1
 
 _EvalResult = collections.namedtuple("_EvalResult", "status metrics checkpoint_path export_results")
 
@@ -153,46 +154,104 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
             evaluator.evaluate(newest, final=evaluator.is_last(step))
 
 
+class _CheckpointWatcher:
+    """Finds the newest checkpoint in a folder that another task writes, with few requests."""
+
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._current: str | None = None
+        self._newest_sound: str | None = None
+        self._unusable: set[str] = set()
+
+    def newest(self, *, training_is_over: bool) -> str | None:
+        """The newest checkpoint that is worth evaluating, if there is one."""
+        previous, self._current = self._current, choice.current(self._directory)
+        if self._current != previous or training_is_over:
+            self._newest_sound = choice.latest(self._directory)
+        if self._newest_sound not in self._unusable:
+            return self._newest_sound
+        # While training goes on, a new checkpoint will come. After it, an older one has to do.
+        return choice.latest(self._directory, thorough=True) if training_is_over else None
+
+    def pass_over_if_unusable(self, checkpoint: str) -> bool:
+        """Checks a checkpoint whose evaluation has failed. Returns whether it was the cause."""
+        if damage := health.verify(checkpoint):
+            log.warning("Passing over %s, which was deleted or is damaged: %s.", checkpoint, damage)
+            self._unusable.add(checkpoint)
+        return bool(damage)
+
+
+class _ChiefDeadline:
+    """Ends the wait for a chief that never starts. An evaluator knows of it only by its files."""
+
+    def __init__(self, directory: str, limit_secs: float) -> None:
+        self._directory = directory
+        self._limit_secs = limit_secs
+        self._deadline = time.monotonic() + limit_secs
+        self._files_at_start = self._chief_files()
+
+    def check(self) -> None:
+        """Raises if the time is up and no chief has written anything."""
+        if time.monotonic() < self._deadline:
+            return
+        if self._chief_files() == self._files_at_start:
+            message = (
+                f"The evaluator has seen no checkpoint or summary from the chief in "
+                f"{self._directory} for {self._limit_secs:g} s (`session_creation_timeout_secs`). "
+                "Check the chief's log, and that both have the same `model_dir`."
+            )
+            raise tf.errors.DeadlineExceededError(None, None, message)
+        self._deadline = math.inf
+
+    def _chief_files(self) -> dict[str, tuple[int, int]]:
+        """The size and age of the `checkpoint` file and of the newest event file."""
+        event_files = sorted(n for n in storage.list_names(self._directory) if "tfevents" in n)
+        names = [files.STATE_FILE, *event_files[-1:]]
+        found = {name: storage.stat(os.path.join(self._directory, name)) for name in names}
+        return {name: (stat.length, stat.mtime_nsec) for name, stat in found.items() if stat}
+
+
 def evaluate_continuously(
     evaluator: Evaluator,
     end_marker: EndMarker,
     delay_secs: float,
     listener: _ContinuousEvalListener,
 ) -> None:
-    """Evaluates the checkpoints that another task writes, until training is over."""
+    """Evaluates the checkpoints that another task writes, until training is over.
+
+    Raises:
+        tf.errors.DeadlineExceededError: If the chief writes nothing within the config's
+            `session_creation_timeout_secs`.
+    """
     start_time = time.monotonic() + delay_secs
-    damaged: set[str] = set()
-    directory, listed = evaluator.estimator.model_dir, None
+    directory = evaluator.estimator.model_dir
+    watcher = _CheckpointWatcher(directory)
+    limit_secs = evaluator.estimator.config.session_creation_timeout_secs
+    chief_deadline = _ChiefDeadline(directory, limit_secs)
     while not evaluator.finished:
         # The chief writes its last checkpoint before the marker. So look for the marker first: if
         # it is there, the newest checkpoint found afterwards is the last.
-        over = end_marker.has_ended()
-        previously_listed, listed = listed, choice.candidates(directory)
-        if listed != previously_listed:
-            newest = choice.latest(directory)
-        if newest in damaged and over:
-            newest = choice.latest(directory, thorough=True)
-        final = over or evaluator.is_last(files.step_of(newest or ""))
-        is_new = newest not in (None, evaluator.checkpoint, *damaged)
-        is_due = final or (time.monotonic() >= start_time and evaluator.throttle_has_passed())
-        try:
-            if newest and is_new and is_due:
-                if not listener.before_eval():
-                    return
-                evaluator.evaluate(newest, final=final)
-                result = _EvalResult("evaluated", evaluator.metrics, newest, evaluator.exports)
-                if not listener.after_eval(result):
-                    return
-            elif over and evaluator.checkpoint:
-                evaluator.export_as_final(only_final_exporters=False)
-            elif over:
-                log.warning("Training is over, and left no checkpoint in %s.", directory)
+        is_over = end_marker.has_ended()
+        newest = watcher.newest(training_is_over=is_over)
+        is_final = is_over or evaluator.is_last(files.step_of(newest or ""))
+        is_due = is_final or (time.monotonic() >= start_time and evaluator.throttle_has_passed())
+        if newest and newest != evaluator.checkpoint and is_due:
+            if not listener.before_eval():
                 return
-            else:
-                time.sleep(_POLL_SECS)
-        except (tf.errors.OpError, ValueError):
-            fault = newest and is_new and (health.quick_check(newest) or health.verify(newest))
-            if not (newest and fault):
+            try:
+                evaluator.evaluate(newest, final=is_final)
+            except (tf.errors.OpError, ValueError):
+                if watcher.pass_over_if_unusable(newest):
+                    continue
                 raise
-            log.warning("Passing over %s, which was deleted or is damaged: %s.", newest, fault)
-            damaged.add(newest)
+            result = _EvalResult("evaluated", evaluator.metrics, newest, evaluator.exports)
+            if not listener.after_eval(result):
+                return
+        elif is_over and evaluator.checkpoint:
+            evaluator.export_as_final(only_final_exporters=False)
+        elif is_over:
+            log.warning("Training is over, and left no checkpoint in %s.", directory)
+            return
+        else:
+            chief_deadline.check()
+            time.sleep(storage.poll_interval_secs(directory, _LOCAL_POLL_SECS))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -12,7 +12,6 @@ from ..calling import fn_args
 from ..core import EstimatorV1
 from ..core.exporting import Assets, ReceiverFn
 from ..export import versions
-from ..export.versions import published_versions as versions_in  # noqa: F401
 from ..loop.events import read_evaluations
 from ..paths import PathLike
 from . import best_results
@@ -58,6 +57,9 @@ class Exporter:
 
         Returns:
             The path of the export, or None if none was made.
+
+        Raises:
+            NotImplementedError: Unless a subclass defines this method.
         """
         raise NotImplementedError(f"{type(self).__name__} must define `export`.")
 
@@ -75,7 +77,8 @@ class _SavedModelExporter(Exporter):
         as_text: bool = False,
     ) -> None:
         self._name = name
-        self._serving_input_receiver_fn = serving_input_receiver_fn
+        # BestExporter's default is None, which `export_saved_model` refuses when the time comes.
+        self._serving_input_receiver_fn = cast(ReceiverFn, serving_input_receiver_fn)
         self._assets_extra = assets_extra
         self._as_text = as_text
 

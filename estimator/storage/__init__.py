@@ -4,6 +4,7 @@
 missing file. The functions here retry, and say that a file is missing only if the store says so.
 """
 
+from .event_files import shared_summary_writer
 from .folders import is_half_published, publish_folder, remove_folder, upload_folder
 from .operations import (
     DRAFT_NAME,
@@ -45,6 +46,7 @@ __all__ = [
     "remove_folder",
     "rename",
     "retry",
+    "shared_summary_writer",
     "stat",
     "sync",
     "upload_folder",

@@ -61,15 +61,15 @@ def retry(action: Callable[[], T], path: str) -> T:
     Raises:
         StorageOutageError: If the file system stays out of reach. Other errors keep their type.
     """
-    started, delay, attempts = time.monotonic(), _FIRST_DELAY_SECS, 0
+    started, delay = time.monotonic(), _FIRST_DELAY_SECS
+    attempts, patience = 0, 0.0
     while True:
         try:
             return action()
         except tf.errors.OpError as error:
-            patience = _patience_secs(error, path)
-            if not patience:
+            if not (warranted := _patience_secs(error, path)):
                 raise
-            attempts += 1
+            attempts, patience = attempts + 1, max(patience, warranted)
             waited = time.monotonic() - started
             if waited >= patience and attempts >= _FEWEST_ATTEMPTS:
                 if not isinstance(error, _OUTAGES):

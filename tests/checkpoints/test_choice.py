@@ -172,3 +172,20 @@ def test_an_outage_is_not_taken_for_damage(trained):
     flaky = mock.Mock(wraps=train.NewCheckpointReader, side_effect=[outage, *[mock.DEFAULT] * 99])
     with mock.patch.object(train, "NewCheckpointReader", flaky):
         assert make(trained).train(ones, steps=1).get_variable_value("w") == 31
+
+
+def test_a_rerun_at_max_steps_reads_no_weights(trained):
+    model = make(trained, lambda features: pytest.fail("built"))
+    with (
+        mock.patch.object(tf.compat.v1.train, "NewCheckpointReader") as reader,
+        mock.patch.object(tf.raw_ops, "RestoreV2") as read_op,
+    ):
+        model.train(ones, max_steps=30)
+    assert not (reader.called or read_op.called)
+
+
+def test_the_step_in_the_name_of_a_checkpoint_is_not_believed(trained):
+    for path in trained.glob("model.ckpt-10.*"):
+        path.rename(trained / path.name.replace("10", "1000", 1))
+    (trained / "checkpoint").write_text('model_checkpoint_path: "model.ckpt-1000"')
+    assert make(trained).train(ones, max_steps=12).get_variable_value("w") == 12

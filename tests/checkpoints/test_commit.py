@@ -1,6 +1,7 @@
 """A save that fails or is killed at any point leaves the last good checkpoint."""
 
 import contextlib
+import glob
 import os
 import shutil
 
@@ -8,6 +9,7 @@ import mock
 import pytest
 import tensorflow as tf
 
+from estimator.storage import operations
 from tests import models
 from tests.checkpoints import damage
 from tests.dropin.processes import python, write
@@ -190,3 +192,51 @@ def test_two_saver_hooks_rotate_a_folder_each(tmp_path):
     hooks = [v1.train.CheckpointSaverHook(folder, save_steps=1) for folder in folders]
     make(folders[0], keep_checkpoint_max=3).train(ones, hooks, steps=5)
     assert list(map(models.saved_steps, folders)) == [[3, 4, 5]] * 2
+
+
+def test_the_drafts_of_a_save_to_s3_are_cleared_too(trained):
+    for ending in ("index", "data-00000-of-00001"):
+        (trained / f"model.ckpt-40.part-00000-of-00001.{ending}").touch()
+    make(trained).train(ones, steps=1)
+    assert not list(trained.glob("*.part-*"))
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff\xfe\0", b"../outside\n\nmodel.ckpt-30"])
+def test_a_misshapen_pending_file_stops_nothing_and_deletes_nothing(trained, content):
+    outside = trained.parent / "outside.index"
+    outside.touch()
+    (trained / "checkpoint.pending").write_bytes(content)
+    make(trained).train(ones, steps=1)
+    assert models.saved_steps(trained) == [0, 10, 20, 30, 31]
+    assert outside.exists() and not stray_files(trained)
+
+
+def test_a_process_that_does_not_save_leaves_a_save_in_progress_alone(trained):
+    """Horovod's other ranks start like this, at any point of the first rank's save."""
+    bystander = make(trained, save_checkpoints_secs=None, save_checkpoints_steps=None)
+    (trained / "checkpoint.pending").write_text("model.ckpt-40")
+    (trained / "model.ckpt-40.data-00000-of-00001").touch()
+    (trained / "model.ckpt-40_temp").mkdir()
+    (trained / f"checkpoint.tmp{'a' * 32}").touch()
+    before = set(os.listdir(trained))
+    bystander.train(ones, steps=1)
+    assert set(os.listdir(trained)) >= before
+
+
+@pytest.mark.parametrize("kept", [10, 30])
+def test_the_work_of_a_save_does_not_grow_with_the_checkpoints_kept(tmp_path, kept):
+    """Over a whole turn of the rotation, there is one listing and no look at an old checkpoint."""
+    calls = {}
+
+    def start_counting(context):
+        for owner, name in [(operations, "get_children"), (tf.io.gfile, "stat"), (glob, "glob")]:
+            calls[name] = stack.enter_context(
+                mock.patch.object(owner, name, wraps=getattr(owner, name))
+            )
+
+    model = make(tmp_path, save_checkpoints_steps=1, keep_checkpoint_max=kept)
+    with contextlib.ExitStack() as stack:
+        model.train(ones, [models.AtRun(kept, start_counting)], steps=2 * kept)
+    assert models.saved_steps(tmp_path) == list(range(kept + 1, 2 * kept + 1))
+    counts = {name: spy.call_count for name, spy in calls.items()}
+    assert counts == {"get_children": 1, "stat": 0, "glob": 0}

@@ -92,3 +92,35 @@ def test_temporary_folders_may_be_cleaned_during_a_run(tmp_path, monkeypatch):
 
     make(tmp_path / "[1]").train(ones, [models.AtRun(1, clean)], steps=2)
     assert models.saved_steps(tmp_path / "[1]") == [0, 2]
+
+
+@pytest.mark.parametrize(
+    "spelling", ["{}//model", "{}/model/", "{}/./model/.", "{}/model/../model", "file://{}/model"]
+)
+def test_any_spelling_of_a_folder(trained, spelling):
+    folder = spelling.format(trained.parent)
+    model = make(folder, keep_checkpoint_max=4).train(ones, steps=1)
+    assert models.saved_steps(trained) == [10, 20, 30, 31]
+    assert model.evaluate(ones, steps=1, checkpoint_path=f"{folder}//model.ckpt-20")["loss"] == -20
+
+
+def test_a_file_url_with_glob_characters(tmp_path):
+    model = make(f"file://{tmp_path}/run[1]").train(ones, steps=2)
+    assert model.evaluate(ones, steps=1)["loss"] == -2
+
+
+@pytest.mark.parametrize(
+    "origin",
+    [r"C:\\Users\\me\\model\\", r"\\\\server\\share\\", r".\\", "C:/model/", "s3://bucket/model/"],
+)
+def test_a_folder_that_was_copied_from_another_machine(trained, origin):
+    state = trained / "checkpoint"
+    text = state.read_text().replace('"model', f'"{origin}model')
+    state.write_bytes(text.replace("\n", "\r\n").encode())
+    assert make(trained, keep_checkpoint_max=4).train(ones, steps=1).get_variable_value("w") == 31
+    assert models.saved_steps(trained) == [10, 20, 30, 31]
+
+
+def test_a_rollback_that_was_typed_in_notepad(trained):
+    (trained / "checkpoint").write_text('model_checkpoint_path: "model.ckpt-10"\r\n', "utf-8-sig")
+    assert make(trained).get_variable_value("w") == 10

@@ -205,13 +205,13 @@ def stop_at_checkpoint_step(directory):
     return [isinstance(hook, tf.estimator.StopAtStepHook), estimator.latest_checkpoint()[-2:]]
 
 
-@suite.program()
-def bad_arguments(directory):
+def bad_calls(directory):
+    """Calls with a doubtful argument, by name."""
     e, x, estimator = tf.estimator, tf.estimator.experimental, model(directory)
     train, held_out = e.TrainSpec(ones, 1), e.EvalSpec(ones, 1)
     latest = lambda name: e.LatestExporter(name, serving_fn)  # noqa: E731
     best = e.BestExporter("best", serving_fn)
-    attempts = {
+    return {
         "train input": lambda: e.TrainSpec(3),
         "max_steps": lambda: e.TrainSpec(ones, 0),
         "train hooks": lambda: e.TrainSpec(ones, hooks=[1]),
@@ -253,8 +253,13 @@ def bad_arguments(directory):
         "no every_n_iter": lambda: x.InMemoryEvaluatorHook(estimator, ones, every_n_iter=None),
         "last_step": lambda: x.make_stop_at_checkpoint_step_hook(estimator, None),
     }
+
+
+@suite.program()
+def bad_arguments(directory):
+    train, held_out = tf.estimator.TrainSpec(ones, 1), tf.estimator.EvalSpec(ones, 1)
     outcomes = {"fields": [train._fields, held_out._fields, train[2:], held_out[1:]]}
-    for name, attempt in attempts.items():
+    for name, attempt in bad_calls(directory).items():
         try:
             attempt()
             outcomes[name] = "accepted"

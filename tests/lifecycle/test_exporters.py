@@ -4,8 +4,11 @@ import signal
 import subprocess
 import sys
 
+import mock
+import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.util import deprecation
 
 from tests import models
 from tests.distribute.clusters import ROOT
@@ -113,3 +116,82 @@ def test_a_save_for_a_signal_leaves_the_final_export_to_the_next_run(tmp_path):
     assert (metrics["global_step"], os.path.isdir(path)) == (3, True)
     assert run(model(tmp_path), 3, final) == (None, None)
     assert exported_steps(tmp_path / "export/final") == [3]
+
+
+def mock_estimator(model_dir=None):
+    """An Estimator as users' own tests make one. Its exports are empty SavedModel files."""
+
+    def export_saved_model(base, *args, **kwargs):
+        version = base / str(1_700_000_000 + estimator.export_saved_model.call_count)
+        version.mkdir(parents=True)
+        (version / "saved_model.pb").touch()
+        return bytes(version)
+
+    estimator = mock.Mock(spec=tf.estimator.Estimator)
+    estimator.export_saved_model.side_effect = export_saved_model
+    if model_dir:
+        estimator.model_dir = str(model_dir)
+    return estimator
+
+
+def test_exporters_need_only_the_public_members_of_an_estimator(tmp_path):
+    for exporter, expected in [
+        (tf.estimator.LatestExporter("latest", serving_fn), 3),
+        (tf.estimator.FinalExporter("final", serving_fn), 1),
+        (tf.estimator.BestExporter("best", serving_fn, event_file_pattern=None), 2),
+    ]:
+        estimator, base = mock_estimator(), tmp_path / exporter.name
+        for loss in (2, 3, 1):
+            exporter.export(estimator, base, "ckpt", {"loss": loss}, is_the_final_export=loss == 1)
+        call = mock.call(base, serving_fn, assets_extra=None, as_text=False, checkpoint_path="ckpt")
+        assert estimator.export_saved_model.mock_calls == [call] * expected
+
+
+def test_metrics_of_any_shape_are_remembered_across_restarts(tmp_path):
+    def longer_curve(best_eval_result, current_eval_result):
+        best, current = best_eval_result["curves"], current_eval_result["curves"]
+        return current["roc"][1].sum() > best["roc"][1].sum()
+
+    estimator, exported = mock_estimator(tmp_path), []
+    for size in (3, 2, 4):
+        result = {"curves": {"roc": [np.ones(1), np.ones(size)]}, "text": b"\xff", "none": None}
+        best = tf.estimator.BestExporter("best", serving_fn, compare_fn=longer_curve)
+        exported.append(bool(best.export(estimator, tmp_path / "best", None, result, False)))
+    assert exported == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xff\0",
+        b"[1]",
+        b'{"best": 3}',
+        b'{"best": {"version": "1700000001"}}',
+        b'{"best": {"version": "1700000001", "result": {}}}',
+        b'{"best": {"version": "1700000001", "result": {"loss": "low"}}}',
+        b'{"best": {"version": "1700000001", "result": {"loss": [1, 2]}}}',
+    ],
+)
+def test_a_misshapen_record_of_the_best_stops_nothing(tmp_path, content):
+    estimator = mock_estimator(tmp_path)
+
+    def is_exported(loss):
+        best = tf.estimator.BestExporter("best", serving_fn)
+        return bool(best.export(estimator, tmp_path / "best", None, {"loss": loss}, False))
+
+    assert is_exported(2.0)
+    (tmp_path / "best_exports.json").write_bytes(content)
+    assert [is_exported(1.0), is_exported(1.5)] == [True, False]
+
+
+def test_an_export_warns_only_of_the_programs_own_deprecated_calls(tmp_path, warnings_logged):
+    def deprecated_serving_fn():
+        tf.compat.v1.to_float(1)
+        return serving_fn()
+
+    estimator = model(tmp_path).train(ones, steps=1)
+    warnings_logged.clear()
+    # TensorFlow warns of each function only once in a process.
+    with mock.patch.dict(deprecation._PRINTED_WARNING, clear=True):
+        estimator.export_saved_model(tmp_path / "export", deprecated_serving_fn)
+    assert ["to_float" in text for text in warnings_logged] == [True]

@@ -12,7 +12,7 @@ from ..._tf.saving import SaverHookView
 from ..._tf.speed import next_trigger
 from ...checkpoints.commit import SafeSaver
 from ...checkpoints.weight_source import WeightSource
-from ...storage import write_atomically
+from ...storage import shared_summary_writer, write_atomically
 from ..state import TrainingState
 from .base import ScheduledHook, overrides
 
@@ -52,6 +52,8 @@ class CheckpointScheduler(ScheduledHook):
         return self._view.borrowed(self._safe_saver_for, self.listeners)
 
     def begin(self) -> None:
+        # The hook's `begin` would create a writer that gives up after one failed request.
+        shared_summary_writer(self._view.directory)
         self.hook.begin()
         self._severity = _non_finite_severity()
         self._global_step = v1.train.get_global_step().read_value()
@@ -124,15 +126,20 @@ class CheckpointScheduler(ScheduledHook):
 
 def _non_finite_severity() -> tf.Tensor:
     """`_NAN`, `_INFINITE` or `_FINITE`, for the worst trainable weight. It copies no variable."""
-    sums = [tf.constant(0.0)]
+    severities = [tf.constant(_FINITE)]
     trainable = set(map(id, v1.trainable_variables()))
     for variable in v1.global_variables():
         if id(variable) in trainable and variable.dtype.is_floating:
             first_replica = getattr(variable, "values", [variable])[0]
             with tf.device(first_replica.device):
                 value = getattr(first_replica, "read_value_no_copy", first_replica.value)()
-                sums.append(tf.cast(tf.reduce_sum(value), tf.float32))
-    total = tf.reduce_sum(tf.abs(tf.stack(sums)))
-    return tf.where(
-        tf.math.is_nan(total), _NAN, tf.where(tf.math.is_inf(total), _INFINITE, _FINITE)
-    )
+                severities.append(_severity_of(value))
+    return tf.reduce_max(severities)
+
+
+def _severity_of(weights: tf.Tensor) -> tf.Tensor:
+    # The extremes show a NaN or an infinity just as a sum would, but a sum of finite weights can
+    # overflow. An empty tensor has the maximum -inf and the minimum +inf, which count as finite.
+    magnitude = tf.maximum(tf.reduce_max(weights), -tf.reduce_min(weights))
+    is_infinite = tf.equal(magnitude, float("inf"))
+    return tf.where(tf.math.is_nan(magnitude), _NAN, tf.where(is_infinite, _INFINITE, _FINITE))

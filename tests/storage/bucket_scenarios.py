@@ -1,0 +1,136 @@
+"""What `test_bucket.py` runs in a child process that has a bucket. It prints JSON."""
+
+import itertools
+import json
+import os
+import re
+import types
+
+import mock
+import tensorflow as tf
+
+from estimator.checkpoints import health
+from estimator.loop.events import read_evaluations, write_evaluation
+from tests import models
+from tests.models import make, ones, serving_input
+from tests.storage import bucket
+
+faults = bucket.connect()
+TRAINED = f"{bucket.URL}/trained"
+
+
+def job_under_random_faults():
+    model = make(TRAINED, save_checkpoints_steps=2, keep_checkpoint_max=2, checkpoint_input=True)
+    final = tf.estimator.FinalExporter("final", serving_input)
+    faults.fail_at_random(0.04, 1000, 0)
+    model.train(models.numbers(), steps=2)
+    metrics, (export,) = tf.estimator.train_and_evaluate(
+        model,
+        tf.estimator.TrainSpec(models.numbers(), 4),
+        tf.estimator.EvalSpec(ones, 1, exporters=final),
+    )
+    injected, requests = faults.injected(), faults.requests()
+    faults.reset()
+    moves = [request for request in requests if "/rewriteTo/b/bucket/o/trained/export/" in request]
+    return {
+        "faults": len(injected),
+        "loss": float(metrics["loss"]),
+        "exported": float(tf.train.load_variable(f"{export.decode()}/variables/variables", "w")),
+        "last file to arrive": os.path.basename(moves[-1]),
+        "indexes": sorted(name for name in tf.io.gfile.listdir(TRAINED) if "index" in name),
+        "drafts": [name for name in tf.io.gfile.listdir(TRAINED) if re.search("te?mp", name)],
+    }
+
+
+def each_request_of_a_restore_fails():
+    def restored_weight():
+        return float(next(make(TRAINED).predict(ones))["y"][0])
+
+    weights, kinds = [], itertools.cycle(bucket.FAULT_KINDS)
+    while True:
+        faults.reset()
+        faults.fail("", next(kinds), len(weights))
+        weight = restored_weight()
+        if not faults.injected():
+            return weights
+        weights.append(weight)
+
+
+def each_upload_of_an_event_file_fails():
+    def step_summarized():
+        folder = f"{bucket.URL}/events/{len(steps)}"
+        with tf.Graph().as_default():
+            write_evaluation(folder, {"global_step": 7, "loss": 1.0}, None)
+        was_hit = bool(faults.injected())
+        faults.reset()
+        return was_hit, [result["global_step"] for result in read_evaluations(folder)]
+
+    steps, was_hit = [], True
+    while was_hit:
+        faults.fail("PUT .*tfevents", "expired token", len(steps))
+        was_hit, found = step_summarized()
+        steps.append(found)
+    return steps
+
+
+def rerun_with_nothing_to_do():
+    final = tf.estimator.FinalExporter("final", serving_input)
+    result = tf.estimator.train_and_evaluate(
+        make(TRAINED), tf.estimator.TrainSpec(ones, 4), tf.estimator.EvalSpec(ones, exporters=final)
+    )
+    return {"result": result, "downloads": [r for r in faults.requests() if "GET /bucket/" in r]}
+
+
+def verify_4_mebibytes():
+    prefix, names = f"{bucket.URL}/many/model.ckpt-1", [f"w{number}" for number in range(64)]
+    tensors = [tf.zeros([2**14])] * 64
+    tf.raw_ops.SaveV2(
+        prefix=prefix, tensor_names=names, shape_and_slices=[""] * 64, tensors=tensors
+    )
+    faults.reset()
+    damage = health.verify(prefix)
+    return {"damage": damage, "requests": len(faults.requests()), "read": faults.mebibytes_read()}
+
+
+class Enough(Exception):
+    pass
+
+
+def idle_evaluator():
+    """Waits for 300 s, by a clock that counts sleeps, in a folder where nothing happens."""
+    clock = types.SimpleNamespace(now=0, monotonic=lambda: clock.now)
+
+    def sleep(seconds):
+        clock.now += seconds
+        if clock.now >= 300:
+            raise Enough
+
+    clock.sleep = sleep
+    task = {"cluster": {"chief": ["127.0.0.1:0"]}, "task": {"type": "evaluator", "index": 0}}
+    with (
+        mock.patch.dict(os.environ, TF_CONFIG=json.dumps(task)),
+        mock.patch("estimator.lifecycle.evaluator.time", clock),
+        mock.patch("estimator.storage.polling.time", clock),
+    ):
+        faults.fail("training_ended", "unavailable", 3, 2)
+        specs = tf.estimator.TrainSpec(ones), tf.estimator.EvalSpec(ones)
+        try:
+            tf.estimator.train_and_evaluate(make(f"{bucket.URL}/empty"), *specs)
+        except Enough:
+            return {"requests": len(faults.requests()), "faults": len(faults.injected())}
+    return None
+
+
+if __name__ == "__main__":
+    figures = {}
+    for scenario in (
+        job_under_random_faults,
+        each_request_of_a_restore_fails,
+        each_upload_of_an_event_file_fails,
+        rerun_with_nothing_to_do,
+        verify_4_mebibytes,
+        idle_evaluator,
+    ):
+        faults.reset()
+        figures[scenario.__name__] = scenario()
+    print(json.dumps(figures))

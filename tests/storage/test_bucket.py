@@ -1,0 +1,56 @@
+"""A `model_dir` on `gs://`, through TensorFlow's real client. One child runs all the scenarios."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.models import ROOT
+from tests.storage.bucket import running_bucket
+
+
+@pytest.fixture(scope="module")
+def figures():
+    pytest.importorskip("gcp_storage_emulator")
+    with running_bucket() as bucket:
+        command = [sys.executable, "-m", "tests.storage.bucket_scenarios"]
+        done = subprocess.run(
+            command, cwd=ROOT, env=bucket.environment(), capture_output=True, text=True, timeout=900
+        )
+    assert done.returncode == 0, done.stderr[-5000:]
+    return {**json.loads(done.stdout.splitlines()[-1]), "other hosts": bucket.refused}
+
+
+def test_a_bucket(figures):
+    """This is one test, so that a parallel run does not start the child once in each process."""
+    assert figures["other hosts"] == []
+
+    job = figures["job_under_random_faults"]
+    assert job["faults"] >= 10
+    assert job["exported"] == -job["loss"] == 1 + 2 + 3 + 4
+    assert job["last file to arrive"] == "saved_model.pb"
+    kept = [f"model.ckpt-{step}{part}.index" for step in (2, 4) for part in ("", ".input-0-of-1")]
+    assert job["indexes"] == kept
+    assert job["drafts"] == []
+
+    weights = figures["each_request_of_a_restore_fails"]
+    assert len(weights) > 5
+    assert set(weights) == {10}
+
+    steps = figures["each_upload_of_an_event_file_fails"]
+    assert len(steps) > 2
+    assert steps == [[7]] * len(steps)
+
+    rerun = figures["rerun_with_nothing_to_do"]
+    assert rerun["result"] == [None, None]
+    assert rerun["downloads"]
+    assert not [request for request in rerun["downloads"] if ".data-" in request]
+
+    verified = figures["verify_4_mebibytes"]
+    assert verified["damage"] is None
+    assert 4 <= verified["read"] < 4.1
+    assert verified["requests"] < 16
+
+    assert figures["idle_evaluator"]["faults"] == 2
+    assert figures["idle_evaluator"]["requests"] <= 300 / 5
