@@ -37,19 +37,20 @@ def input_fn():
 
 def model_fn(features, labels, mode):
     hidden = tf.tanh(features @ v1.get_variable("hidden", [32, 256]))
-    loss = v1.losses.sparse_softmax_cross_entropy(
-        labels, hidden @ v1.get_variable("out", [256, 10])
-    )
+    logits = hidden @ v1.get_variable("out", [256, 10])
+    if mode == tf.estimator.ModeKeys.PREDICT:
+        return tf.estimator.EstimatorSpec(mode, logits)
+    loss = v1.losses.sparse_softmax_cross_entropy(labels, logits)
     train_op = v1.train.AdamOptimizer().minimize(loss, v1.train.get_global_step())
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
 
 
-def model(directory):
-    """It keeps one checkpoint, so a kill that harmed it would leave nothing to fall back on."""
+def model(directory, keep=1):
+    """With one checkpoint kept, a kill that harmed it would leave nothing to fall back on."""
     config = tf.estimator.RunConfig(
         tf_random_seed=1,
         save_checkpoints_steps=SAVE_EVERY,
-        keep_checkpoint_max=1,
+        keep_checkpoint_max=keep,
         checkpoint_input=True,
         progress=False,
     )
