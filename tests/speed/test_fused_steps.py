@@ -283,10 +283,10 @@ def test_a_hook_that_looks_its_update_up_misses_no_step(tmp_path):
             run_context.session.run(v1.get_collection("updates"))
 
     def with_update(spec):
-        v1.add_to_collection("updates", models.weight("count").assign_add(1.0))
+        v1.add_to_collection("updates", models.weight("calls").assign_add(1.0))
 
     model = make(tmp_path, summing_with(with_update), save_summary_steps=0, **FUSED)
-    assert model.train(models.ones, [RunsCollection()], 6).get_variable_value("count") == 6
+    assert model.train(models.ones, [RunsCollection()], 6).get_variable_value("calls") == 6
 
 
 @pytest.mark.parametrize("loss", [tf.reduce_mean, lambda x: x[0], lambda x: tf.constant(1.0)])

@@ -11,23 +11,20 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from ...graphs import reachable
-from ..hooks.base import Hook, overrides
+from ..hooks.base import Hook, is_programs_own, overrides
 
 _WRITE = re.compile(
     r"Assign\w*VariableOp|Resource(Sparse)?Apply|ResourceScatter|ResourceStridedSliceAssign"
     r"|LookupTable(Insert|Remove)"
 )
-# The hooks of these packages are known not to update the model unless they say so in `before_run`.
-_KNOWN_PACKAGES = ("tensorflow", __name__.partition(".")[0])
 
 
 def programs_own(hooks: Sequence[Hook]) -> list[Hook]:
-    """The hooks that take part in steps, and whose class is neither ours nor TensorFlow's."""
+    """The hooks that take part in steps, and that may run anything in the session."""
     return [
         hook
         for hook in hooks
-        if type(hook).__module__.partition(".")[0] not in _KNOWN_PACKAGES
-        and (overrides(hook, "before_run") or overrides(hook, "after_run"))
+        if is_programs_own(hook) and (overrides(hook, "before_run") or overrides(hook, "after_run"))
     ]
 
 
@@ -45,7 +42,9 @@ def held_update(hook: Hook, graph: tf.Graph, step_ops: set[tf.Operation]) -> tf.
 def has_spare_update(graph: tf.Graph, step_ops: set[tf.Operation]) -> bool:
     """Whether `graph` has an op that writes state, apart from steps, initializers and restores."""
     keys = (v1.GraphKeys.GLOBAL_VARIABLES, v1.GraphKeys.LOCAL_VARIABLES)
-    initializers = [variable.initializer for key in keys for variable in graph.get_collection(key)]
+    variables = [variable for key in keys for variable in graph.get_collection(key)]
+    copies = [copy for variable in variables for copy in getattr(variable, "values", [variable])]
+    initializers = [copy.initializer for copy in copies]
     explained = step_ops | reachable(op for op in initializers if isinstance(op, tf.Operation))
     return any(
         all(earlier.type != "RestoreV2" for earlier in reachable([op]))

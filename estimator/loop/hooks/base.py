@@ -23,6 +23,12 @@ class ScheduledHook(Hook):
         return None
 
 
+def is_programs_own(hook: object) -> bool:
+    """Whether a hook or a listener is of a class that is neither ours nor TensorFlow's."""
+    package = type(hook).__module__.partition(".")[0]
+    return package not in ("tensorflow", __name__.partition(".")[0])
+
+
 def overrides(hook: object, method: str, base: type = Hook) -> bool:
     """Whether `hook` has its own `method`, rather than the one that `base` defines."""
     return getattr(getattr(hook, method), "__func__", None) is not getattr(base, method)
