@@ -53,9 +53,12 @@ class Program:
     def _new_estimator(self):
         plan = self.plan
         strategy = self._strategy()
+        session_config = v1.ConfigProto(allow_soft_placement=True, device_count={"CPU": 2})
+        rewrites = session_config.graph_options.rewrite_options
+        rewrites.disable_meta_optimizer = not plan["optimizes_graphs"]
         config = tf.estimator.RunConfig(
             self.model_dir,
-            session_config=v1.ConfigProto(allow_soft_placement=True, device_count={"CPU": 2}),
+            session_config=session_config,
             train_distribute=strategy,
             eval_distribute=strategy if plan["distributed_evaluation"] else None,
             **plan["config"],
@@ -84,13 +87,14 @@ class Program:
             v1.get_variable("w", initializer=tf.constant(-model.WEIGHTS, dtype))
             v1.get_variable("b", initializer=0.375)
             v1.get_variable("old_b", initializer=-0.375)
+            v1.get_variable("global_step", initializer=tf.constant(1, tf.int64))
             session.run(v1.global_variables_initializer())
             v1.train.Saver().save(session, os.path.join(source, "start"), write_meta_graph=False)
         options = {
             "pattern": {"vars_to_warm_start": "w"},
             "list": {"vars_to_warm_start": ["b$"]},
             "renamed": {"var_name_to_prev_var_name": {"b": "old_b"}},
-            "everything": {"vars_to_warm_start": [".*"]},
+            "with_step": {"vars_to_warm_start": ["b$", "global_step"]},
         }
         return (
             tf.estimator.WarmStartSettings(source, **options[kind]) if kind in options else source

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 from tests.differential import plans
@@ -24,8 +25,8 @@ BATCH = 100
 
 
 def reference_folder():
-    """Where the reference's observations are kept, until the programs change."""
-    names = ["plans.py", "model.py", "calls.py", "observations.py"]
+    """Where the reference's observations are kept, until the code that carries out plans changes."""
+    names = ["model.py", "calls.py", "observations.py"]
     source = b"".join(Path(__file__).with_name(name).read_bytes() for name in names)
     return ROOT / "build" / "differential" / hashlib.sha256(source).hexdigest()[:12]
 
@@ -34,21 +35,29 @@ def observe(python, seeds, folder, jobs=1):
     """Returns each seed's observations, and runs the programs that `folder` does not have yet."""
     folder.mkdir(parents=True, exist_ok=True)
 
+    def read(seed):
+        """The observations of a seed, unless they are missing or those of an earlier plan."""
+        path = folder / f"{seed}.json"
+        observed = json.loads(path.read_bytes()) if path.exists() else {}
+        return observed if observed.get("plan") == plans.describe(plans.make_plan(seed)) else None
+
     def run_batch(batch):
         command = [python, "-m", "tests.differential.worker", str(folder), *map(str, batch)]
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
-        if left := [seed for seed in batch if not (folder / f"{seed}.json").exists()]:
+        if left := [seed for seed in batch if not read(seed)]:
             ending = {"error": "the process hung or died", "message": done.stderr[-2000:]}
-            (folder / f"{left[0]}.json").write_text(json.dumps({"plain": {"calls": [ending]}}))
+            plan = plans.describe(plans.make_plan(left[0]))
+            observed = {"plan": plan, "plain": {"calls": [ending]}}
+            (folder / f"{left[0]}.json").write_text(json.dumps(observed))
             if left[1:]:
                 run_batch(left[1:])
 
-    new = [seed for seed in seeds if not (folder / f"{seed}.json").exists()]
+    new = [seed for seed in seeds if not read(seed)]
     groups = [[seed for seed in new if plans.has_v2_behavior(seed) == on] for on in (True, False)]
     batches = [group[i : i + BATCH] for group in groups for i in range(0, len(group), BATCH)]
     with concurrent.futures.ThreadPoolExecutor(jobs) as pool:
         list(pool.map(run_batch, batches))
-    return {seed: json.loads((folder / f"{seed}.json").read_bytes()) for seed in seeds}
+    return {seed: read(seed) for seed in seeds}
 
 
 def main():
@@ -70,7 +79,8 @@ def main():
         plan = plans.make_plan(seed)
         if found := compare(plan, actual[seed], expected[seed]):
             failed.append(seed)
-            print(f"Seed {seed}: {plan}", *found[:8], sep="\n  ")
+            lines = [textwrap.shorten(line, 200, placeholder=" ...") for line in found[:5]]
+            print(f"Seed {seed}: {plans.describe(plan)}", *lines, sep="\n  ")
     raising = [seed for seed in seeds if "error" in expected[seed]["plain"]["calls"][-1]]
     print(f"On 2.15, {len(raising)} of these {len(seeds)} programs end with an error.")
     print(f"{len(seeds) - len(failed)} passed, {len(failed)} failed")

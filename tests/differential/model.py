@@ -112,7 +112,7 @@ def _saver(kind):
     return saver
 
 
-def _scaffold(plan, mode, bias, log):
+def _scaffold(plan, mode, bias, fed, log):
     fields, options = plan["scaffold"], {"saver": _saver(plan["saver"])}
     if not fields and not options["saver"]:
         return None
@@ -127,8 +127,7 @@ def _scaffold(plan, mode, bias, log):
     if "local_init_op" in fields or "local_init_feed_dict" in fields:
         needed = [v1.local_variables_initializer(), v1.tables_initializer()]
         if "local_init_feed_dict" in fields:
-            needed.append(fed := v1.placeholder(tf.float32, []))
-            options["local_init_feed_dict"] = {fed: 1.0}
+            options["local_init_feed_dict"] = {fed: 0.125}
         options["local_init_op"] = tf.group(needed)
     if "ready_op" in fields:
         options["ready_op"] = v1.report_uninitialized_variables()
@@ -146,9 +145,16 @@ def _scaffold(plan, mode, bias, log):
 def make_model_fn(plan, log):
     def model_fn(features, labels, mode, params, config):
         bias = v1.get_variable(
-            "b", initializer=0.0, aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA
+            "b",
+            initializer=0.0,
+            aggregation=tf.VariableAggregation.ONLY_FIRST_REPLICA,
+            # The moving average of a reference variable reads it at no fixed time.
+            use_resource=True if "average" in plan["extra_state"] else None,
         )
         extra, updates = _extra_state(plan["extra_state"], bias)
+        fed = v1.placeholder_with_default(0.0, [])
+        if "local_init_feed_dict" in plan["scaffold"]:
+            extra += _state("fed", fed, collections=[v1.GraphKeys.LOCAL_VARIABLES])
         scale = v1.placeholder_with_default(1.0, [], name="scale")
         output = scale * tf.matmul(features["x"], _weights(plan["variable"])) + bias + extra
         parts = {"predictions": {"output": output, "double": 2 * output}}
@@ -164,7 +170,9 @@ def make_model_fn(plan, log):
         training = "training_chief_hooks" if plan["hooks_are_chief_only"] else "training_hooks"
         field = {"train": training, "eval": "evaluation_hooks", "infer": "prediction_hooks"}[mode]
         parts[field] = [make_hook(kind, config.model_dir, log) for kind in kinds]
-        return tf.estimator.EstimatorSpec(mode, scaffold=_scaffold(plan, mode, bias, log), **parts)
+        return tf.estimator.EstimatorSpec(
+            mode, scaffold=_scaffold(plan, mode, bias, fed, log), **parts
+        )
 
     return model_fn
 
@@ -173,7 +181,9 @@ def _train_op(plan, loss, output, updates):
     """Every write follows the reads, so that no result depends on the timing of threads."""
     optimizer = _optimizer(plan["optimizer"])
     pairs = optimizer.compute_gradients(loss)
-    with tf.control_dependencies([loss, output, *(tf.group(g) for g, _ in pairs if g is not None)]):
+    gradients = [tf.group(gradient) for gradient, _ in pairs if gradient is not None]
+    step_that_hooks_see = v1.get_collection("global_step_read_op_cache")
+    with tf.control_dependencies([loss, output, *gradients, *step_that_hooks_see]):
         step = optimizer.apply_gradients(pairs, v1.train.get_global_step())
     with tf.control_dependencies([step]):
         return tf.group(step, *(update() for update in updates))

@@ -12,7 +12,7 @@ HOOKS = ["recorder", "stop_at_step", "stop_request", "updating", "logging", "fin
 TRAINING_HOOKS = ["checkpoint_saver", "summary_saver", "step_counter", "nan", "in_memory_evaluator"]
 TRAINING_HOOKS += ["early_stopping"]
 INPUTS = ["endless", "finite", "tensors", "constants", "numpy", "generator", "lookup", "arguments"]
-WARM_STARTS = ["folder", "pattern", "list", "renamed", "everything"]
+WARM_STARTS = ["folder", "pattern", "list", "renamed", "with_step"]
 STRATEGIES = ["one_device", "mirrored", "central_storage"]
 SPEED_OPTIONS = [{"steps_per_execution": 3}, {"reuse_graphs": True}, {"jit_compile": True}]
 SPEED_OPTIONS += [{"steps_per_execution": 2, "jit_compile": True, "reuse_graphs": True}]
@@ -35,7 +35,7 @@ def has_v2_behavior(seed):
 def make_plan(seed):
     dice = Dice(seed)
     strategy = dice.maybe(0.2, STRATEGIES)
-    return {
+    plan = {
         "seed": seed,
         "estimator": dice.choice(["v1", "v2"]),
         "variable": dice.choice(VARIABLES),
@@ -54,10 +54,75 @@ def make_plan(seed):
             "keep_checkpoint_max": dice.choice([1, 2, 5, None]),
             "save_summary_steps": dice.choice([0, 1, 2, 100]),
             "log_step_count_steps": dice.choice([None, 2, 100]),
+            "checkpoint_save_graph_def": dice.random() < 0.1,
         },
+        # Writing and optimizing graphs take much of a small program's time, so most do without.
+        "optimizes_graphs": dice.random() < 0.1,
         "calls": _calls(dice),
         "speed": dice.maybe(0.25, SPEED_OPTIONS),
     }
+    if dice.random() < 0.9:
+        _avoid_errors(plan, dice)
+    _keep_speed_comparable(plan)
+    return plan
+
+
+def describe(part):
+    """A plan in one line, without the features that it does not use."""
+    if isinstance(part, dict):
+        return " ".join(f"{key}={describe(value)}" for key, value in part.items() if value)
+    return f"[{', '.join(map(describe, part))}]" if isinstance(part, list) else str(part)
+
+
+def hooks_of(plan):
+    """The kinds of all the hooks in a plan."""
+    return {
+        *plan["spec_hooks"],
+        *(kind for call in plan["calls"] for kind in call.get("hooks", ())),
+    }
+
+
+def _drop(items, *unwanted):
+    items[:] = [item for item in items if item not in unwanted]
+
+
+def _avoid_errors(plan, dice):
+    """Takes out the combinations that 2.15 is known to refuse, since they end a program early."""
+    calls, fields = plan["calls"], set(plan["scaffold"])
+    if plan["strategy"] and plan["input"] in ("tensors", "constants", "numpy"):
+        plan["input"] = dice.choice(["endless", "finite"])
+    if plan["strategy"] in ("mirrored", "central_storage"):
+        if plan["variable"] in ("reference", "partitioned"):
+            plan["variable"] = "resource"
+        _drop(plan["extra_state"], "mutable_table", "average")
+    if plan["strategy"]:
+        _drop(plan["scaffold"], "init_feed_dict")
+    if plan["saver"] not in (None, "collection"):  # That hook looks in the collection alone.
+        for hooks in (plan["spec_hooks"], *(call.get("hooks", []) for call in calls)):
+            _drop(hooks, "checkpoint_saver")
+    if calls[0]["call"] == "export":
+        calls.insert(0, _train(dice))
+    # The early stopping hook adds a variable, after the model has made its own ops.
+    sees_late_variables = not (plan["saver"] or fields & {"init_op", "init_feed_dict"})
+    for index, call in enumerate(calls):
+        if index or not sees_late_variables:
+            _drop(call.get("hooks", []), "early_stopping")
+        if plan["saver"] or "init_fn" in fields:
+            _drop(call.get("hooks", []), "in_memory_evaluator")
+        if "feed" in plan["spec_hooks"]:
+            _drop(call.get("hooks", []), "feed")
+        if call.get("keys") == ["absent"]:
+            call["keys"] = None
+
+
+def _keep_speed_comparable(plan):
+    """Takes out the speed options that `docs/performance.md` says would change the result."""
+    speed = dict(plan["speed"] or {})
+    if hooks_of(plan) & {"stop_request", "early_stopping", "in_memory_evaluator"}:
+        speed.pop("steps_per_execution", None)  # These hooks count calls, and not steps.
+    if plan["variable"] == "half":
+        speed.pop("jit_compile", None)  # XLA rounds in other places.
+    plan["speed"] = speed or None
 
 
 def _calls(dice):

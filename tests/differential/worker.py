@@ -6,6 +6,7 @@ The seeds must agree on their behavior. Each program's observations go to `SEED.
 """
 
 import faulthandler
+import gc
 import json
 import sys
 import warnings
@@ -27,11 +28,12 @@ def main(folder, *seeds):
         tf.compat.v1.disable_v2_behavior()
     from tests.differential.calls import run_plan
 
+    gc.freeze()  # Spares each collection a walk over all of TensorFlow's modules.
     is_reference = tf.__version__ == "2.15.1"
     for seed in seeds:
         faulthandler.dump_traceback_later(SECONDS_FOR_A_PROGRAM, exit=True)
         plan = plans.make_plan(int(seed))
-        observed = {"plain": run_plan(plan)}
+        observed = {"plan": plans.describe(plan), "plain": run_plan(plan)}
         if plan["speed"] and not is_reference:
             observed["fast"] = run_plan(plan, plan["speed"])
         Path(folder, f"{seed}.json").write_text(json.dumps(observed))
