@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
-
-v1 = tf.compat.v1
+from tensorflow.compat import v1
 
 Example = Sequence[Any] | Mapping[str, Any]
-BatchSize = int | tf.Tensor | Sequence[int]
+BatchSize: TypeAlias = int | tf.Tensor | Sequence[int]
 
 
 def bucket(

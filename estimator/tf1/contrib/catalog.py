@@ -21,7 +21,7 @@ def _part(name: str) -> dict[str, str]:
 
 @functools.cache
 def _children() -> dict[str, dict[str, str]]:
-    found = collections.defaultdict(dict)
+    found: dict[str, dict[str, str]] = collections.defaultdict(dict)
     for path, target in ({path: path for path in _part("names") if path} | _part("links")).items():
         parent, _, name = path.rpartition(".")
         found[parent][name] = target

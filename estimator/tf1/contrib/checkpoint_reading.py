@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-
-v1 = tf.compat.v1
+from tensorflow.compat import v1
 
 
 def load_checkpoint(filepattern: str) -> Any:

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .feature_columns import Column, EmbeddingColumn, Features, RealValuedColumn, SparseColumn
-
-v1 = tf.compat.v1
 
 
 def create_feature_spec_for_parsing(feature_columns: Iterable[Column]) -> dict[str, Any]:

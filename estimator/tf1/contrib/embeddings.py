@@ -1,13 +1,12 @@
 """The embedding functions of `tf.contrib.layers`, which tf-slim left out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
-v1 = tf.compat.v1
-
-Table = tf.Variable | tf.Tensor | Sequence[tf.Variable | tf.Tensor]
+Table: TypeAlias = tf.Variable | tf.Tensor | Sequence[tf.Variable | tf.Tensor]
 _MODEL_VARIABLE = [v1.GraphKeys.GLOBAL_VARIABLES, v1.GraphKeys.MODEL_VARIABLES]
 
 

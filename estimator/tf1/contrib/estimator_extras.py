@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ...calling import call_with
 from ...config import RunConfig
@@ -11,8 +12,6 @@ from ...core import EstimatorV1
 from ...export import PredictOutput
 from ...heads import v1 as heads
 from ...spec import EstimatorSpec, ModeKeys
-
-v1 = tf.compat.v1
 
 _MEAN = v1.losses.Reduction.SUM_OVER_BATCH_SIZE
 

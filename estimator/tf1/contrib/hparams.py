@@ -50,6 +50,7 @@ def parse_values(
             )
         if isinstance(text, list) and index is not None:
             raise ValueError(f"{name}[{index}] is one element, but {values!r} gives it a list.")
+        place: Any
         place, key = (parsed, name) if index is None else (parsed.setdefault(name, {}), index)
         if not isinstance(place, dict) or key in place:
             raise ValueError(f"{values!r} sets {name!r} more than once. Keep one of the values.")

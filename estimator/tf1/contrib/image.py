@@ -5,13 +5,13 @@ source in the image, row by row, without the last entry, which is 1.
 """
 
 import functools
+from typing import TypeAlias
 
 import tensorflow as tf
 from numpy.typing import ArrayLike
+from tensorflow.compat import v1
 
-v1 = tf.compat.v1
-
-Values = tf.Tensor | ArrayLike
+Values: TypeAlias = tf.Tensor | ArrayLike
 
 
 def transform(

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import tensorflow as tf
-
-v1 = tf.compat.v1
+from tensorflow.compat import v1
 
 
 class LARSOptimizer(v1.train.Optimizer):

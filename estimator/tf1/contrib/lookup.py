@@ -1,14 +1,14 @@
 """The table builders of `tf.contrib.lookup` whose arguments differ from TensorFlow's own."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
 from ..._tf import lookup
 from ..._tf.lookup import FAST_HASH, HasherSpec, LookupTable
 
-Vocabulary = Sequence[str | bytes | int] | tf.Tensor
+Vocabulary: TypeAlias = Sequence[str | bytes | int] | tf.Tensor
 
 
 class HashTable(tf.compat.v1.lookup.StaticHashTable):

@@ -1,10 +1,9 @@
 """`tf.contrib.opt.NadamOptimizer`."""
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..._tf.recipes import adam_coefficients
-
-v1 = tf.compat.v1
 
 
 class NadamOptimizer(v1.train.AdamOptimizer):

@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ...core import EstimatorV1
 from ...export.loading import load_predictor
 from ...paths import PathLike, as_text
-
-v1 = tf.compat.v1
 
 
 class Predictor:

@@ -1,12 +1,12 @@
 """The strategies of `tf.contrib.distribute`: TensorFlow's, with a number of GPUs as an argument."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
-v1 = tf.compat.v1
-_Communication = tf.distribute.experimental.CommunicationImplementation
+_Communication: TypeAlias = tf.distribute.experimental.CommunicationImplementation
 
 
 class DistributeConfig(NamedTuple):

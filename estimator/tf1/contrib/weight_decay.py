@@ -3,13 +3,12 @@
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
-v1 = tf.compat.v1
-
-Rate = float | tf.Tensor | Callable[[], float | tf.Tensor]
+Rate: TypeAlias = float | tf.Tensor | Callable[[], float | tf.Tensor]
 
 
 class DecoupledWeightDecayExtension:

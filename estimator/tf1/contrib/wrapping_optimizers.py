@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..._tf.recipes import slice_of
 from ...recipes.variables import by_name
-
-v1 = tf.compat.v1
 
 Gradients = Iterable[tuple[tf.Tensor | tf.IndexedSlices | None, tf.Variable]]
 

@@ -1,11 +1,12 @@
 """The linear and deep classifiers of `tf.contrib.learn`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 import tf_slim as slim
+from tensorflow.compat import v1
 
 from ....config import RunConfig
 from ..column_layers import input_from_feature_columns, weighted_sum_from_feature_columns
@@ -15,9 +16,7 @@ from .estimator import Estimator, InputFn
 from .keys import ModeKeys, PredictionKey, ProblemType
 from .specs import ModelFnOps
 
-v1 = tf.compat.v1
-
-Optimizer = v1.train.Optimizer | Callable[[], v1.train.Optimizer] | str | None
+Optimizer: TypeAlias = v1.train.Optimizer | Callable[[], v1.train.Optimizer] | str | None
 FeatureEngineering = Callable[[Any, Any], tuple[Any, Any]] | None
 _LARGE_SLICE = 64 << 20
 
@@ -141,7 +140,7 @@ class _Classifier(Estimator):
                 **({PredictionKey.LOGISTIC: tf.sigmoid(logits)} if is_binary else {}),
             }
             if mode == ModeKeys.INFER:
-                served = {None: (ProblemType.CLASSIFICATION, predictions)}
+                served: dict[str | None, Any] = {None: (ProblemType.CLASSIFICATION, predictions)}
                 return ModelFnOps(mode, predictions, output_alternatives=served)
             labels = tf.reshape(labels, [-1])
             if is_binary:

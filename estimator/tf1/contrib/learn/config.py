@@ -1,10 +1,8 @@
 """`tf.contrib.learn.RunConfig`."""
 
-import tensorflow as tf
+from tensorflow.compat import v1
 
 from .... import config, tf_config
-
-v1 = tf.compat.v1
 
 
 class RunConfig(config.RunConfig):

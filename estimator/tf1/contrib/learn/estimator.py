@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from .... import config as core_config
 from ....calling import fn_args
@@ -21,8 +22,6 @@ from .config import RunConfig
 from .keys import ModeKeys, PredictionKey, ProblemType
 from .monitors import replace_monitors_with_hooks
 from .specs import InputFnOps, MetricSpec, ModelFnOps
-
-v1 = tf.compat.v1
 
 InputFn = Callable[[], Any]
 Metrics = Mapping[str, MetricSpec | Callable[..., Any]]
@@ -310,7 +309,7 @@ def _outputs(
         raise ValueError(
             f"`default_output_alternative_key` must be in {list(alternatives)}, not {default!r}."
         )
-    outputs = {key: _output(*alternative, inputs) for key, alternative in alternatives.items()}
+    outputs = {key: _output(kind, outs, inputs) for key, (kind, outs) in alternatives.items()}
     named = {f"default_input_alternative:{key}": output for key, output in outputs.items()}
     return {**named, tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY: outputs[default]}
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ....calling import fn_args
 from ....config import RunConfig
@@ -14,8 +15,6 @@ from ....core import EstimatorV1
 from .estimator import Estimator, Hooks, InputFn, Metrics
 from .exporting import ExportStrategy
 from .monitors import ValidationMonitor, replace_monitors_with_hooks
-
-v1 = tf.compat.v1
 
 Results = dict[str, Any]
 Strategies = ExportStrategy | Sequence[ExportStrategy] | None

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
-v1 = tf.compat.v1
-Hook = v1.train.SessionRunHook
+Hook: TypeAlias = v1.train.SessionRunHook
 
 
 class ValidationMonitor(Hook):

@@ -1,15 +1,14 @@
 """The records that models, serving inputs and metrics of `tf.contrib.learn` are described with."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ....calling import fn_args
 
-v1 = tf.compat.v1
-
-Tensors = tf.Tensor | Mapping[str, tf.Tensor]
+Tensors: TypeAlias = tf.Tensor | Mapping[str, tf.Tensor]
 
 
 class ModelFnOps(NamedTuple):
@@ -108,7 +107,9 @@ _ROLES = {
 
 
 def _chosen(tensors: Tensors, key: str | None, argument: str) -> tf.Tensor:
-    choices = dict(tensors) if isinstance(tensors, Mapping) else {None: tensors}
+    choices: dict[Any, tf.Tensor] = (
+        dict(tensors) if isinstance(tensors, Mapping) else {None: tensors}
+    )
     if key is None and len(choices) == 1:
         return next(iter(choices.values()))
     if key not in choices:
