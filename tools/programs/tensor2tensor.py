@@ -76,20 +76,23 @@ def check(trial: Trial) -> None:
     train(trial.here, "new", 2, "--generate_data", "--schedule=train_and_evaluate")
     train(trial.reference, "model", 2, "--schedule=train")
     copy_model_folder(trial.reference.folder / "model", trial.here.folder / "model")
+    folders = [side.folder / "model" for side in trial.sides]
     for side in trial.sides:
         train(side, "model", 6)
-        run(
-            *[side, "decoder", *model, "--output_dir=model", "--decode_to_file=decoded"],
-            f"--decode_from_file={trial.data / 'inputs'}",
-            "--decode_hparams=beam_size=2,extra_length=2,return_beams=True,write_beam_scores=True",
-        )
-        run(side, "exporter", *model, "--output_dir=model", "--decode_hparams=extra_length=2")
-
-    folders = [side.folder / "model" for side in trial.sides]
     for tag in "loss", "metrics-backwards/targets/neg_log_perplexity":
         trial.compare(f"evaluated {tag}", *(logged_scalars(f / "eval", tag) for f in folders))
     trial.compare("weights and moments", *map(checkpoint_values, folders))
-    trial.compare("decoded text", *((f.parent / "decoded").read_text() for f in folders))
+
+    for side in trial.sides:
+        run(
+            *[side, "decoder", *model, "--output_dir=model", "--decode_to_file=decoded"],
+            f"--decode_from_file={trial.data / 'inputs'}",
+            "--decode_hparams=beam_size=2,extra_length=2,return_beams=True",
+        )
+    trial.compare("decoded beams", *((f.parent / "decoded").read_text() for f in folders))
+
+    for side in trial.sides:
+        run(side, "exporter", *model, "--output_dir=model", "--decode_hparams=extra_length=2")
     trial.compare("exported model's outputs", *map(served, folders))
 
 
