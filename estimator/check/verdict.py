@@ -106,10 +106,10 @@ def _exists(package: str) -> bool:
 def _choose_switch(uses: list[OutsideUse]) -> tuple[str | None, str | None, list[Problem]]:
     """The least switch under which the fewest names fail, the reason for it, and those failures."""
     # Each switch that is tried costs an import of TensorFlow, so the source rules some out first.
-    if old := next(filter(_is_tensorflow_1, uses), None):
+    if old := [found for found in uses if _is_tensorflow_1(found.use.path)]:
         problems = _name_problems(uses, "--tf1")
         if not any(_is_only_in(2, problem.name) for problem in problems):
-            return "--tf1", _place(old), problems
+            return "--tf1", f"{_place(old[0])} (uses of TensorFlow 1: {len(old)})", problems
     package = next((u for u in uses if u.use.path.partition(".")[0] in _LEGACY_PACKAGES), None)
     switch, reason = ("--legacy", _place(package)) if package else (None, None)
     problems = _name_problems(uses, switch)
@@ -132,11 +132,11 @@ def _is_only_in(major_version: int, path: str) -> bool:
     return root == "tensorflow" and bool(prefixes & names_only_in(major_version))
 
 
-def _is_tensorflow_1(found: OutsideUse) -> bool:
-    """Whether this use is of a name of TensorFlow 1, or of an installed package that needs it."""
-    root = found.use.path.partition(".")[0]
+def _is_tensorflow_1(path: str) -> bool:
+    """Whether `path` is a name of TensorFlow 1, or of an installed package that needs it."""
+    root = path.partition(".")[0]
     if root in lookup.ROOTS or root in sys.stdlib_module_names or root in packages.TENSORFLOW_2:
-        return root == "tensorflow_core" or _is_only_in(1, found.use.path)
+        return root == "tensorflow_core" or _is_only_in(1, path)
     spec = importlib.util.find_spec(root) if root not in sys.modules else None
     if not spec or not spec.origin:
         return False

@@ -29,7 +29,7 @@ def model_fn(features, mode):
     loss = tf.reduce_sum(sums)
     step = v1.train.get_global_step()
     train_op = v1.train.GradientDescentOptimizer(0.25).minimize(loss, step)
-    return tf.estimator.EstimatorSpec(mode, sums, loss, train_op)
+    return tf.estimator.EstimatorSpec(mode, sums / 2, loss, train_op)
 
 
 def ids():
@@ -42,5 +42,5 @@ def test_no_op_reads_the_whole_table(tmp_path, mode):
     result = getattr(model, mode)(ids, hooks=[hook])
     if mode == "predict":
         # One step took 0.25 from row 3, and three times that from row 7.
-        np.testing.assert_array_equal(list(result), [[1.0] * 4, [0.5] * 4])
+        np.testing.assert_array_equal(list(result), [[0.5] * 4, [0.25] * 4])
     assert 0 < hook.size < ROWS
