@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from .._tf.strategies import PerReplica, loss_reduce_op, loss_scaling
 from ..spec import EstimatorSpec, Nest
+from .nccl import order_nccl_ops
 from .scaffolds import merge_scaffolds
 
 T = TypeVar("T")
@@ -46,10 +47,12 @@ def merged_training_spec(
     per_replica_loss = strategy.extended.call_for_each_replica(lambda: next(losses))
     with tf.device("/cpu:0"):
         loss = tf.identity(strategy.reduce(reduce_op, per_replica_loss, axis=None))
+    train_op = group(strategy, [spec.train_op for spec in specs])
+    order_nccl_ops([train_op, loss.op])
     return EstimatorSpec(
         specs[0].mode,
         loss=loss,
-        train_op=group(strategy, [spec.train_op for spec in specs]),
+        train_op=train_op,
         training_hooks=specs[0].training_hooks,
         training_chief_hooks=specs[0].training_chief_hooks,
         scaffold=merge_scaffolds([spec.scaffold for spec in specs]),

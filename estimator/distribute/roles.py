@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from .._tf.cluster import variable_length_gathers
+from .._tf.collectives import collectives_for_sessions
 from .._tf.saving import support_distributed_variables_in_dicts
 from ..config import RunConfig, TaskType, whole_cluster
 from ..loop.role import WorkerRole
@@ -29,10 +29,9 @@ def training_in_cluster(config: RunConfig) -> Iterator[None]:
     cluster.check_cluster(config)
     strategy = config.train_distribute
     _prepare_strategy(strategy, config)
-    with contextlib.ExitStack() as stack:
+    with collectives_for_sessions(strategy), contextlib.ExitStack() as stack:
         if cluster.is_synchronous(config):
             stack.enter_context(worker_group(config, _training_target(config)).watching(config))
-            stack.enter_context(variable_length_gathers(strategy))
         yield
 
 
@@ -41,7 +40,7 @@ def evaluating_in_cluster(config: RunConfig) -> Iterator[None]:
     """Spans a call of `evaluate`, as `training_in_cluster` spans one of `train`."""
     strategy = cluster.evaluation_strategy(config)
     _prepare_strategy(strategy, config)
-    with contextlib.ExitStack() as stack:
+    with collectives_for_sessions(strategy), contextlib.ExitStack() as stack:
         if cluster.spans_workers(strategy, config):
             stack.enter_context(worker_group(config, _evaluation_target(config)).watching(config))
         yield
