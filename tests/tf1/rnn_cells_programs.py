@@ -61,6 +61,7 @@ CELLS = {
     "attention_window_options": lambda: rnn.AttentionCellWrapper(
         rnn.GRUCell(2), 2, 3, 4, input_size=5, state_is_tuple=False
     ),
+    "halved_size": lambda: rnn.LSTMCell(4 / 2),
     "compiled": lambda: rnn.CompiledWrapper(rnn.BasicRNNCell(2)),
     "stacked": lambda: rnn.MultiRNNCell(
         [rnn.ResidualWrapper(rnn.LSTMBlockCell(3)), rnn.DropoutWrapper(rnn.LSTMCell(2))]

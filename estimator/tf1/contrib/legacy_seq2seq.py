@@ -276,9 +276,10 @@ def embedding_rnn_seq2seq(
         _, state = _encode_ids(encoder_inputs, cell, num_encoder_symbols, embedding_size)
         if output_projection is None:
             cell = OutputProjectionWrapper(cell, num_decoder_symbols)
-        sizes = num_decoder_symbols, embedding_size
         feeding = output_projection, feed_previous, not tf.is_tensor(feed_previous)
-        return embedding_rnn_decoder(decoder_inputs, state, cell, *sizes, *feeding)
+        return embedding_rnn_decoder(
+            decoder_inputs, state, cell, num_decoder_symbols, embedding_size, *feeding
+        )
 
 
 def embedding_attention_seq2seq(
@@ -438,7 +439,8 @@ def model_with_buckets(
             f"targets and weights have: {len(encoder_inputs)}, {len(targets)} and {len(weights)}."
         )
     loss: LossFunction = sequence_loss_by_example if per_example_loss else sequence_loss
-    outputs, losses = [], []
+    outputs: list[list[tf.Tensor]] = []
+    losses: list[tf.Tensor] = []
     with v1.name_scope(name, "model_with_buckets"):
         for read, written in buckets:
             with v1.variable_scope(v1.get_variable_scope(), reuse=bool(losses) or None):

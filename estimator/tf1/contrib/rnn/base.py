@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from ...._tf.rnn import LayerRNNCell
 
+Layer: TypeAlias = tf.compat.v1.layers.Layer
 RNNCell: Any = tf.compat.v1.nn.rnn_cell.RNNCell
 LSTMStateTuple: Any = tf.compat.v1.nn.rnn_cell.LSTMStateTuple
 

@@ -196,7 +196,7 @@ class CompiledWrapper(_Wrapper):
             return self._cell(inputs, state, scope=scope)
 
 
-def _is_stateless(node: v1.NodeDef) -> bool:
+def _is_stateless(node: tf.compat.v1.NodeDef) -> bool:
     return not v1.get_default_graph().op_def_for_type(node.op).is_stateful
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from ...._tf.rnn import zero_state_tensors
-from ..rnn.base import ONES, ZEROS, Activation, Nest, axis_size
+from ..rnn.base import ONES, ZEROS, Activation, Layer, Nest, axis_size
 from .decoder import check_layer
 
 v1 = tf.compat.v1
@@ -49,11 +49,11 @@ class MemoryAttention(AttentionMechanism):
 
     def __init__(
         self,
-        query_layer: v1.layers.Layer | None,
+        query_layer: Layer | None,
         memory: tf.Tensor,
         probability_fn: Callable[[tf.Tensor, Nest], tf.Tensor],
         memory_sequence_length: tf.Tensor | None = None,
-        memory_layer: v1.layers.Layer | None = None,
+        memory_layer: Layer | None = None,
         check_inner_dims_defined: bool = True,
         score_mask_value: float | None = None,
         custom_key_value_fn: KeyValueFunction | None = None,
@@ -79,12 +79,12 @@ class MemoryAttention(AttentionMechanism):
         self._keys, self._values, self.dtype = keys, values, keys.dtype
 
     @property
-    def query_layer(self) -> v1.layers.Layer | None:
+    def query_layer(self) -> Layer | None:
         """The layer for the query."""
         return self._query_layer
 
     @property
-    def memory_layer(self) -> v1.layers.Layer | None:
+    def memory_layer(self) -> Layer | None:
         """The layer that made the keys."""
         return self._memory_layer
 
@@ -311,7 +311,7 @@ def mask_scores(
         return tf.where(real, score, tf.cast(filler, score.dtype))
 
 
-def projection(name: str, units: int, dtype: tf.DType | None) -> v1.layers.Layer:
+def projection(name: str, units: int, dtype: tf.DType | None) -> Layer:
     """A dense layer without a bias."""
     return v1.layers.Dense(units, use_bias=False, name=name, dtype=dtype or tf.float32)
 

@@ -6,16 +6,20 @@ from collections.abc import Callable, Iterable, Sequence
 import tensorflow as tf
 
 from ...._tf.rnn import zero_state_tensors
-from ..rnn.base import Nest, RNNCell, Step, axis_size, check_cell, last_size
+from ..rnn.base import Layer, Nest, RNNCell, Step, axis_size, check_cell, last_size
 from .attention import AttentionMechanism, MemoryAttention, projection
 from .decoder import size_after
 
 v1 = tf.compat.v1
 Attended = tuple[tf.Tensor, tf.Tensor, Nest]
-_FIELDS = "cell_state attention time alignments alignment_history attention_state"
 
 
-class AttentionWrapperState(collections.namedtuple("AttentionWrapperState", _FIELDS)):  # type: ignore[misc]
+class AttentionWrapperState(
+    collections.namedtuple(
+        "AttentionWrapperState",
+        "cell_state attention time alignments alignment_history attention_state",
+    )
+):
     """The state of an `AttentionWrapper`. With several mechanisms, the last three are tuples.
 
     Attributes:
@@ -56,7 +60,7 @@ def compute_attention(
     attention_mechanism: MemoryAttention,
     cell_output: tf.Tensor,
     attention_state: Nest,
-    attention_layer: v1.layers.Layer | None,
+    attention_layer: Layer | None,
 ) -> Attended:
     """The default `attention_fn`. Returns the attention, the alignments and the next state."""
     alignments, state = attention_mechanism(cell_output, state=attention_state)  # type: ignore[operator]
@@ -106,7 +110,7 @@ class AttentionWrapper(RNNCell):
         output_attention: bool = True,
         initial_cell_state: Nest = None,
         name: str | None = None,
-        attention_layer: v1.layers.Layer | Sequence[v1.layers.Layer] | None = None,
+        attention_layer: Layer | Sequence[Layer] | None = None,
         attention_fn: Callable[..., Attended] | None = None,
         dtype: tf.DType | None = None,
     ) -> None:
@@ -223,7 +227,7 @@ class AttentionWrapper(RNNCell):
             )
 
 
-def _layers(mechanisms: Nest, sizes: Nest, layers: Nest) -> tuple[v1.layers.Layer, ...] | None:
+def _layers(mechanisms: Nest, sizes: Nest, layers: Nest) -> tuple[Layer, ...] | None:
     if sizes is None and layers is None:
         return None
     if sizes is not None and layers is not None:

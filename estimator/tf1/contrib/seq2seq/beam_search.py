@@ -5,7 +5,7 @@ import math
 
 import tensorflow as tf
 
-from ..rnn.base import Nest, RNNCell, axis_size, check_cell
+from ..rnn.base import Layer, Nest, RNNCell, axis_size, check_cell
 from .attention_wrapper import AttentionWrapperState
 from .beams import gather_tree, gather_tree_from_array
 from .decoder import Decoder, check_layer, like_state, size_after
@@ -73,7 +73,7 @@ class BeamSearchDecoder(Decoder):
         end_token: int | tf.Tensor,
         initial_state: Nest,
         beam_width: int,
-        output_layer: v1.layers.Layer | None = None,
+        output_layer: Layer | None = None,
         length_penalty_weight: float = 0.0,
         coverage_penalty_weight: float = 0.0,
         reorder_tensor_arrays: bool = True,

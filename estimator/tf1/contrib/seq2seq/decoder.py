@@ -7,7 +7,7 @@ import contextlib
 import tensorflow as tf
 
 from ...._tf.rnn import transpose_batch_time
-from ..rnn.base import Nest, RNNCell, Scope, check_cell
+from ..rnn.base import Layer, Nest, RNNCell, Scope, check_cell
 from .helpers import Helper, checked_tensor
 
 v1 = tf.compat.v1
@@ -102,7 +102,7 @@ class BasicDecoder(Decoder):
         cell: RNNCell,
         helper: Helper,
         initial_state: Nest,
-        output_layer: v1.layers.Layer | None = None,
+        output_layer: Layer | None = None,
     ) -> None:
         check_cell(cell)
         check_layer(output_layer, "output_layer")
@@ -246,7 +246,7 @@ def check_layer(layer: object, argument: str) -> None:
         raise TypeError(f"{argument} must be a layer, such as tf.layers.Dense. Received: {layer!r}")
 
 
-def size_after(layer: v1.layers.Layer | None, size: Nest) -> Nest:
+def size_after(layer: Layer | None, size: Nest) -> Nest:
     """The shapes, without the batch, that an optional layer turns `size` into."""
     if layer is None:
         return size

@@ -3,13 +3,14 @@
 import abc
 import functools
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import tensorflow as tf
 
 from ...._tf.rnn import transpose_batch_time
 from ..rnn.base import Nest
 
-Embedding = Callable[[tf.Tensor], tf.Tensor] | tf.Tensor
+Embedding: TypeAlias = Callable[[tf.Tensor], tf.Tensor] | tf.Tensor
 First = tuple[tf.Tensor, Nest]
 Next = tuple[tf.Tensor, Nest, Nest]
 
