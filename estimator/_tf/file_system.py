@@ -36,7 +36,7 @@ def cached_summary_writer(
             cache._cache[directory] = tf.compat.v1.summary.FileWriter(directory)
         writer = cache._cache[directory]
         events = writer.event_writer
-        if isinstance(getattr(events, "_ev_writer", None), EventsWriter):
+        if type(getattr(events, "_ev_writer", None)) is EventsWriter:
             events._ev_writer = events._worker._ev_writer = wrap(events._ev_writer)
         if is_new:
             # The cache's writers begin with the default graph. It comes only now, because the

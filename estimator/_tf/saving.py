@@ -47,7 +47,7 @@ def as_saver(saver: Saver | tf.train.Checkpoint) -> Saver:
     """Builds a scaffold's saver, which may be a `tf.train.Checkpoint`, as `finalize` would."""
     if isinstance(saver, tf.train.Checkpoint):
         return Saver(graph_view.ObjectGraphView(saver).frozen_saveable_objects(), sharded=True)
-    if isinstance(saver, Saver):
+    if isinstance(saver, tf.compat.v1.train.Saver):
         saver.build()
     return saver
 

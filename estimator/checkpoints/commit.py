@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
@@ -119,16 +120,15 @@ class SafeSaver:
         is_standard = (
             is_inherited(self._saver, "save")
             and self._saver.saver_def.version == v1.train.SaverDef.V2
-            and isinstance(global_step, tf.compat.integral_types)
             and not (args or kwargs)
         )
-        if not is_standard:
+        if not (is_standard and isinstance(global_step, (int, np.integer))):
             if not write_meta_graph:
                 kwargs["write_meta_graph"] = False
             return self._delegate(sess, save_path, global_step, *args, **kwargs)
 
         self._clear_leftovers_once(save_path)
-        prefix = prefix_for(self._saver, save_path, global_step)
+        prefix = prefix_for(self._saver, save_path, int(global_step))
         if self.current and same_place(self.current, prefix):
             self._commit(*self._history_with(prefix))
             return prefix
@@ -235,6 +235,6 @@ class SafeSaver:
             # Other workers may still be adding their input positions to the newest checkpoint.
             self._listed_parts.pop(newest, None)
         try:
-            files.remove_parts(self._listed_parts.pop(prefix, None) or files.parts(prefix))
+            files.remove_parts(self._listed_parts.pop(prefix, []) or files.parts(prefix))
         except tf.errors.PermissionDeniedError as error:
             log.warning("Keeping %s, which cannot be deleted: %s", prefix, error.message)

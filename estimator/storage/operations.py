@@ -143,8 +143,10 @@ def rename(source: str, target: str) -> None:
     try:
         retry(lambda: gfile.rename(source, target, overwrite=True), target)
     except tf.errors.NotFoundError:
-        # An earlier attempt may have worked, though its answer never arrived.
-        if exists(source) or not exists(target):
+        # An earlier attempt may have worked, though its answer never arrived. `exists` would not
+        # show that the source is gone, because the `gs://` client remembers files for a while.
+        folder, name = os.path.split(source)
+        if name in list_names(folder) or not exists(target):
             raise
 
 

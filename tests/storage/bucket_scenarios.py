@@ -9,6 +9,7 @@ import types
 import mock
 import tensorflow as tf
 
+from estimator import storage
 from estimator.checkpoints import health
 from estimator.loop.events import read_evaluations, write_evaluation
 from tests import models
@@ -73,6 +74,16 @@ def each_upload_of_an_event_file_fails():
     return steps
 
 
+def each_answer_of_a_write_is_lost():
+    path, contents = f"{bucket.URL}/notes/count", []
+    while not contents or faults.injected():
+        faults.reset()
+        faults.fail("", "lost answer", len(contents))
+        storage.write_atomically(path, b"%d" % len(contents))
+        contents.append(int(storage.read(path)))
+    return contents
+
+
 def rerun_with_nothing_to_do():
     final = tf.estimator.FinalExporter("final", serving_input)
     result = tf.estimator.train_and_evaluate(
@@ -127,6 +138,7 @@ if __name__ == "__main__":
         job_under_random_faults,
         each_request_of_a_restore_fails,
         each_upload_of_an_event_file_fails,
+        each_answer_of_a_write_is_lost,
         rerun_with_nothing_to_do,
         verify_4_mebibytes,
         idle_evaluator,

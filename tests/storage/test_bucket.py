@@ -42,6 +42,10 @@ def test_a_bucket(figures):
     assert len(steps) > 2
     assert steps == [[7]] * len(steps)
 
+    contents = figures["each_answer_of_a_write_is_lost"]
+    assert len(contents) > 4
+    assert contents == list(range(len(contents)))
+
     rerun = figures["rerun_with_nothing_to_do"]
     assert rerun["result"] == [None, None]
     assert rerun["downloads"]
