@@ -8,9 +8,11 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .._tf.session import user_init_fn
 from ..config import RunConfig
 from ..spec import EstimatorSpec
-from .hooks.base import Hook, ScheduledHook, overrides
+from . import learning_rates
+from .hooks.base import Hook, ScheduledHook, is_programs_own, overrides
 from .hooks.checkpoint_scheduler import CheckpointScheduler
 from .hooks.order import training_hooks
 from .role import WorkerRole
@@ -45,7 +47,9 @@ class TrainingLoop(Runner):
     ) -> np.floating | None:
         """Trains, and returns the last loss, or None if there was no step."""
         spec, config, role, state = self._spec, self._config, self._role, self.state
-        weights = role.weight_source(config.model_dir)
+        self._weights = weights = role.weight_source(config.model_dir)
+        given = [*user_hooks, *listeners, *spec.training_hooks, *spec.training_chief_hooks]
+        self._has_own_hooks = any(map(is_programs_own, given)) or bool(user_init_fn(spec.scaffold))
         with contextlib.ExitStack() as cleanup:
             hooks = training_hooks(
                 spec, config, role, state, weights, input_hooks, user_hooks, listeners, cleanup
@@ -72,6 +76,10 @@ class TrainingLoop(Runner):
         return self._role.session_for_hooks(session)
 
     def after_create_session(self, session: v1.Session, coord: v1.train.Coordinator) -> None:
+        if checkpoint := self._weights.restored:
+            learning_rates.warn_if_overridden(
+                session, checkpoint, has_own_hooks=self._has_own_hooks
+            )
         super().after_create_session(session, coord)
         self.stopped = self.state.is_last(self.state.step)
 
