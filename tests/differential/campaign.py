@@ -25,7 +25,7 @@ BATCH = 100
 
 
 def reference_folder():
-    """Where the reference's observations are kept, until the code that carries out plans changes."""
+    """Where the reference's observations are kept, until the code that runs plans changes."""
     names = ["model.py", "calls.py", "observations.py"]
     source = b"".join(Path(__file__).with_name(name).read_bytes() for name in names)
     return ROOT / "build" / "differential" / hashlib.sha256(source).hexdigest()[:12]
