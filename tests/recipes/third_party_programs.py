@@ -95,9 +95,14 @@ def ranking_dnn(directory):
     return {"metrics": sorted(result), "learns": result["metric/ndcg_5"] > 0.97, **shape}
 
 
-if __name__ == "__main__":
+def save_figures(suite, path):
+    """Runs all the programs of a suite, and writes their figures for the parent process."""
     figures = {}
     for name in suite.programs:
         with tempfile.TemporaryDirectory() as scratch:
             figures[name] = suite.run(name, scratch)
-    Path(sys.argv[1]).write_text(json.dumps(figures))
+    Path(path).write_text(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    save_figures(suite, sys.argv[1])
