@@ -76,6 +76,7 @@ differential: venv $(REFERENCE_VENV)/.ready
 
 faults: venv
 	$(VENV)/bin/python tools/fault_campaign.py $(ARGS)
+	$(VENV)/bin/python tools/storage_campaign.py $(STORAGE_ARGS)
 
 # Freezes the demo with PyInstaller and runs it. It takes some minutes.
 frozen: venv

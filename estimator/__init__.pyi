@@ -34,7 +34,7 @@ from .heads import MultiLabelHead as MultiLabelHead
 from tensorflow.compat.v1.train import NanLossDuringTrainingError as NanLossDuringTrainingError
 from tensorflow.compat.v1.train import NanTensorHook as NanTensorHook
 from .heads import PoissonRegressionHead as PoissonRegressionHead
-from tensorflow.compat.v1.train import ProfilerHook as ProfilerHook
+from ._tf.profiler_hook import ProfilerHook as ProfilerHook
 from .heads import RegressionHead as RegressionHead
 from .config import RunConfig as RunConfig
 from tensorflow.compat.v1.train import SecondOrStepTimer as SecondOrStepTimer
@@ -53,8 +53,11 @@ from .canned.parsing import classifier_parse_example_spec as classifier_parse_ex
 from . import experimental as experimental
 from . import export as export
 from .dropin import install as install
+from .migration.keras_weights import load_into_keras as load_into_keras
+from .export.loading import load_predictor as load_predictor
 from . import recipes as recipes
 from .canned.parsing import regressor_parse_example_spec as regressor_parse_example_spec
+from .migration.keras_model import to_keras as to_keras
 from .lifecycle import train_and_evaluate as train_and_evaluate
 from . import v1 as v1
 __version__: str

@@ -66,13 +66,6 @@ def forget_summary_writer(directory: str) -> None:
             writer.close()
 
 
-def set_profile_writer(
-    hook: tf.compat.v1.train.ProfilerHook, writer: tf.compat.v1.summary.FileWriter
-) -> None:
-    """Replaces the writer that the hook opened when it was created."""
-    hook._file_writer = writer
-
-
 class LazySummaryWriter(tf.summary.SummaryWriter):
     """A `tf.summary` writer that asks for its handle only when a summary op needs it."""
 

@@ -5,7 +5,7 @@ import sys
 
 from .._tf.modules import has_loaded_keras, keras_2_api_folder
 from ..tf1 import addons
-from . import moved_names, removed_from_numpy, removed_from_python
+from . import moved_names, removed_from_numpy, removed_from_protobuf, removed_from_python
 from .finder import FINDER, loaded_api_modules
 from .keras2 import require_keras_2
 
@@ -23,6 +23,7 @@ def restore_names() -> None:
     moved_names.restore()
     removed_from_python.restore()
     removed_from_numpy.restore()
+    removed_from_protobuf.restore()
 
 
 def _select_keras_2() -> None:

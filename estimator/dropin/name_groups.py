@@ -3,7 +3,7 @@
 Row = dict[str, str]
 
 BASIC_HOOKS = """CheckpointSaverHook CheckpointSaverListener FeedFnHook FinalOpsHook
-    GlobalStepWaiterHook LoggingTensorHook NanLossDuringTrainingError NanTensorHook ProfilerHook
+    GlobalStepWaiterHook LoggingTensorHook NanLossDuringTrainingError NanTensorHook
     SecondOrStepTimer StepCounterHook StopAtStepHook SummarySaverHook"""
 HOOK_PROTOCOL = "SessionRunArgs SessionRunContext SessionRunHook SessionRunValues"
 REGRESSION_HEADS = "LogisticRegressionHead PoissonRegressionHead RegressionHead"

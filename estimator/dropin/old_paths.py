@@ -95,7 +95,7 @@ OLD_MODULES: dict[str, Row] = {
     "export.export_output": {".export": OUTPUTS, "._tf.export": "TrainOutput"},
     "hooks": {},
     "hooks.hooks": {"v2.experimental": LIFECYCLE_HOOKS},
-    "hooks.basic_session_run_hooks": {"v2": BASIC_HOOKS},
+    "hooks.basic_session_run_hooks": {"v2": f"{BASIC_HOOKS} ProfilerHook"},
     "hooks.session_run_hook": {"v2": HOOK_PROTOCOL},
     "inputs": {},
     "inputs.inputs": {"v1.inputs": "numpy_input_fn pandas_input_fn"},

@@ -33,6 +33,7 @@ _SHARED: Row = {
     ".config": "RunConfig",
     ".lifecycle": f"{TRAINING} {EXPORTERS}",
     ".heads": HEADS,
+    "._tf.profiler_hook": "ProfilerHook",
     ".canned.parsing": PARSE_SPECS,
     "tf.compat.v1.train": f"{BASIC_HOOKS} {HOOK_PROTOCOL}",
 }

@@ -39,7 +39,7 @@ from ..heads import MultiLabelHead as MultiLabelHead
 from tensorflow.compat.v1.train import NanLossDuringTrainingError as NanLossDuringTrainingError
 from tensorflow.compat.v1.train import NanTensorHook as NanTensorHook
 from ..heads import PoissonRegressionHead as PoissonRegressionHead
-from tensorflow.compat.v1.train import ProfilerHook as ProfilerHook
+from .._tf.profiler_hook import ProfilerHook as ProfilerHook
 from ..heads import RegressionHead as RegressionHead
 from ..config import RunConfig as RunConfig
 from tensorflow.compat.v1.train import SecondOrStepTimer as SecondOrStepTimer

@@ -39,6 +39,7 @@ def test_legacy_restores_moved_and_removed_names(tmp_path):
         assert np.fromstring(np.int32([7, 9]).tostring(), np.int32).tolist() == [7, 9]
         assert np.fromstring("1,2", sep=",").tolist() == [1, 2]
         assert np.in1d([[1, 2]], [2]).tolist() == [False, True]
+        assert tf.train.Int64List(value=[True, 2]).value == [1, 2]
         assert isinstance([], collections.Iterable) and time.clock() > 0
         assert base64.encodestring(b"a") == b"YQ==\\n"
         assert random.sample({5}, 1) == [5] and random.randint(3, 3.0) == 3

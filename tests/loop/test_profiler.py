@@ -1,11 +1,11 @@
 import pytest
 
-from estimator.loop.hooks.profiler import ProfilerHook
+from estimator import ProfilerHook
 from tests.models import events, make, ones
 
 
 def test_it_is_made_eagerly_and_serves_two_calls(tmp_path):
-    hook = ProfilerHook(save_steps=2, output_dir=tmp_path)
+    hook = ProfilerHook(save_steps=2, output_dir=str(tmp_path))
     make(tmp_path).train(ones, [hook], 3).train(ones, [hook], 4)
     timelines = sorted(int(path.stem.partition("-")[2]) for path in tmp_path.glob("timeline-*"))
     assert timelines[0] <= 3 < timelines[-1]
@@ -15,4 +15,4 @@ def test_it_is_made_eagerly_and_serves_two_calls(tmp_path):
 
 def test_it_needs_an_interval(tmp_path):
     with pytest.raises(ValueError, match="every_secs"):
-        ProfilerHook(output_dir=tmp_path)
+        ProfilerHook(output_dir=str(tmp_path))

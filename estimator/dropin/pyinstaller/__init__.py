@@ -1,7 +1,7 @@
 """Hooks that PyInstaller finds by itself, so that a frozen program has `tf.estimator` too.
 
-A frozen program runs no `.pth` file. `rthooks.dat` has it run `rthooks/start_estimator.py` instead
-whenever it contains TensorFlow, and `hook-tf_estimator_next.py` bundles this package.
+`hook-tensorflow.python.py` bundles this package. A frozen program runs no `.pth` file, so
+`rthooks.dat` has it run `rthooks/start_estimator.py` instead.
 """
 
 import importlib.util
