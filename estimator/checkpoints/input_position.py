@@ -1,8 +1,10 @@
 """Saves how far the input has been read, in a file beside each checkpoint for each worker."""
 
+import functools
 import hashlib
 import os
 import re
+from typing import Any
 
 import tensorflow as tf
 from tensorflow.compat import v1
@@ -12,6 +14,7 @@ from .._tf.saving import ITERATORS, iterator_saveable
 from ..graphs import depth_first
 from ..paths import readable
 from . import choice, commit, files
+from .input_layout import state_sizes
 
 log = tf.get_logger()
 
@@ -59,11 +62,17 @@ class InputPosition:
         if any(node.op == "GeneratorDataset" for body in bodies for node in body):
             raise _unsaveable_error("it comes from a Python generator")
         source = _fingerprint(graph)
-        saveables = [iterator_saveable(i, f"{i.name}/{source}", policy) for i in iterators]
-        self._serialize = [spec.tensor.op for saveable in saveables for spec in saveable.specs]
-        self._saver = v1.train.Saver(saveables, name="input_position")
-        legacy = [iterator_saveable(iterator, iterator.name, policy) for iterator in iterators]
-        self._legacy_saver = v1.train.Saver(legacy, name="legacy_input_position")
+        layout = hashlib.sha256(" ".join(state_sizes(definition)).encode()).hexdigest()[:16]
+
+        def saveables(key_suffix: str) -> list[Any]:
+            return [iterator_saveable(i, i.name + key_suffix, policy) for i in iterators]
+
+        current = saveables(f"/{source}/{layout}")
+        self._serialize = [spec.tensor.op for saveable in current for spec in saveable.specs]
+        self._saver = v1.train.Saver(current, name="input_position")
+        # The keys of format version 1 have no layout, and those of 2.15 have no source either.
+        self._version_1_saver = v1.train.Saver(saveables(f"/{source}"), name="v1_input_position")
+        self._legacy_saver = v1.train.Saver(saveables(""), name="legacy_input_position")
         self.suffix = f".input-{index}-of-{workers}"
         self._legacy_name = legacy_name
 
@@ -89,10 +98,8 @@ class InputPosition:
             counts = re.findall(r"\.input-\d+-of-(\d+)\.index", " ".join(files.parts(prefix)))
             fault = f"was saved by {counts[0]} worker(s)" if counts else "has no input position"
         else:
-            saver = self._saver if path == paths[0] else self._legacy_saver
             try:
-                directory = os.path.dirname(path)
-                choice.use(directory, lambda found: saver.restore(session, readable(found)), path)
+                choice.use(os.path.dirname(path), functools.partial(self._read, session), path)
             except storage.StorageOutageError:
                 raise
             except tf.errors.DataLossError:
@@ -103,3 +110,12 @@ class InputPosition:
                 return True
         log.warning("The training input restarts from its beginning: %s %s.", prefix, fault)
         return False
+
+    def _read(self, session: v1.Session, path: str) -> None:
+        if not path.endswith(self.suffix):
+            self._legacy_saver.restore(session, readable(path))
+            return
+        try:
+            self._saver.restore(session, readable(path))
+        except tf.errors.NotFoundError:
+            self._version_1_saver.restore(session, readable(path))

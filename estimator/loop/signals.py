@@ -1,28 +1,63 @@
-"""Defers SIGTERM and Ctrl-C until the step has ended and its weights are saved."""
+"""Defers SIGTERM and Ctrl-C until every training in the process has saved its weights.
+
+A training runs within `deferred`. After each step it asks whether a signal is `pending`, and if so
+it saves and calls `deliver`. The signal acts when the last training has done that.
+
+Only a second Ctrl-C acts at once. Schedulers repeat SIGTERM, and a wrapper such as `timeout`
+delivers one signal twice in a moment: to its child, and then to the process group.
+"""
 
 import contextlib
+import dataclasses
 import logging
+import math
 import os
 import signal
 import socket
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from .sigterm_trap import SigtermTrap
+
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_SAME_CTRL_C_SECS = 0.5  # Two SIGINTs that are closer than this are one Ctrl-C.
+_STUCK_SECS = 5  # How long after a second Ctrl-C a step may stay inside TensorFlow.
 
+
+@dataclasses.dataclass(eq=False)
+class _Training:
+    """A call of `train` that is under way.
+
+    Attributes:
+        save: Saves it between two steps.
+        thread: The thread that it runs on.
+        is_paused: Whether it is within `immediate`, and so has nothing to lose.
+        has_saved: Whether it has saved for the pending signals.
+    """
+
+    save: Callable[[], None]
+    thread: threading.Thread = dataclasses.field(default_factory=threading.current_thread)
+    is_paused: bool = False
+    has_saved: bool = False
+
+
+_trainings: list[_Training] = []  # In the order in which they began.
+_pending: dict[int, float] = {}  # When each deferred signal first came.
 _program_handlers: dict[int, Any] = {}  # The handlers that `_defer` has replaced, by signal.
-_pending: list[int] = []  # The signal that is being deferred, if there is one.
 _wakeup_fd: list[int] = []  # The descriptor that the watchdog listens to.
-
-
-def _on_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
+_trap = SigtermTrap()
+_lock = threading.RLock()
 
 
 def pending() -> int | None:
-    """The signal that is being deferred on this thread, if any."""
-    return _pending[0] if _pending and _on_main_thread() else None
+    """The signal that waits for this thread's training to save, if any. A fatal one comes first."""
+    if _trap.has_caught():
+        set_pending(signal.SIGTERM)
+    if _pending and not all(training.has_saved for training in _own_trainings()):
+        return max(list(_pending), key=is_fatal, default=None)
+    return None
 
 
 def is_fatal(number: int) -> bool:
@@ -32,80 +67,144 @@ def is_fatal(number: int) -> bool:
 
 
 def set_pending(number: int) -> None:
-    """Defers a signal that another worker received, as if this process had received it."""
-    if not _pending:
-        _pending.append(number)
-
-
-def _defer(number: int, frame: object) -> None:
-    repeated = bool(_pending)
-    _pending[:] = [number]
-    if repeated:
-        deliver()
+    """Defers a signal as if this process had received it."""
+    _pending.setdefault(number, time.monotonic())
 
 
 def deliver() -> None:
-    """Lets the pending signal act as it would have. Returns only if the program's handler does."""
-    if pending() is not None:
-        with immediate():
-            pass
+    """Reports that this thread's training has saved, and lets a pending signal act once all have.
 
-
-@contextlib.contextmanager
-def immediate() -> Iterator[None]:
-    """Within this, signals act at once, beginning with one that is pending."""
-    replaced = dict(_program_handlers) if _on_main_thread() else {}
-    _restore_handlers(replaced)
-    try:
-        if (number := pending()) is not None:
-            _pending.clear()
-            signal.raise_signal(number)
-            if signal.getsignal(number) == signal.SIG_DFL:
-                # The default action does not end process 1 of a container.
-                raise SystemExit(128 + number)
-        yield
-    finally:
-        _install_handlers(replaced)
-
-
-@contextlib.contextmanager
-def deferred() -> Iterator[None]:
-    """Within this, a first signal waits for `deliver`, or for the end. A second acts at once.
-
-    Python gives signals to the main thread alone, so on any other this does nothing.
+    On the main thread this returns only if the program's handler does. Any other thread goes on
+    training while others have yet to save, since they may be waiting for it.
     """
-    if not _on_main_thread() or _program_handlers:
-        yield
+    if pending() is None:
         return
-    _install_handlers(_SIGNALS)
+    own = _own_trainings()
+    for outer in own[:-1]:  # A hook of theirs has started another training.
+        outer.save()
+    for training in own:
+        training.has_saved = True
+    while _on_main_thread() and not _all_have_saved():
+        time.sleep(0.05)
+    if _all_have_saved() and (_on_main_thread() or not _program_handlers):
+        _act()
+
+
+@contextlib.contextmanager
+def deferred(save: Callable[[], None]) -> Iterator[None]:
+    """Spans a training. Within this, a signal waits for `deliver`, or for the end.
+
+    Args:
+        save: Saves this training. It is called if a signal comes during a nested one.
+    """
+    training = _Training(save)
+    needs_watchdog = _on_main_thread() and not _own_trainings()
+    _trainings.append(training)
     try:
-        with _watchdog():
+        _update_handlers()
+        with _watchdog() if needs_watchdog else contextlib.nullcontext():
             yield
     except Exception:
         if _pending:  # The signal may end the process before Python reports this.
             logging.getLogger("tensorflow").exception("Training failed while a signal waited.")
         raise
     finally:
-        _restore_handlers(dict(_program_handlers))
-        deliver()
+        try:
+            _pause(training)
+        finally:
+            with contextlib.suppress(ValueError):  # A forked child starts with an empty list.
+                _trainings.remove(training)
 
 
-def _install_handlers(numbers: Iterable[int]) -> None:
-    for number in numbers:
-        if signal.getsignal(number) not in (signal.SIG_IGN, None):
-            _program_handlers[number] = signal.signal(number, _defer)
+@contextlib.contextmanager
+def immediate() -> Iterator[None]:
+    """Within this, signals do not wait for this thread's training, whose weights are saved."""
+    own = _own_trainings()
+    if not own or own[-1].is_paused:
+        yield
+        return
+    try:
+        _pause(own[-1])
+        yield
+    finally:
+        own[-1].is_paused = False
+        _update_handlers()
 
 
-def _restore_handlers(handlers: dict[int, Any]) -> None:
-    for number, handler in handlers.items():
-        del _program_handlers[number]
+def _pause(training: _Training) -> None:
+    training.is_paused = True
+    _update_handlers()
+    deliver()
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _own_trainings() -> list[_Training]:
+    return [training for training in _trainings[:] if training.thread is threading.current_thread()]
+
+
+def _all_have_saved() -> bool:
+    return all(training.has_saved or training.is_paused for training in _trainings[:])
+
+
+def _defer(number: int, frame: object) -> None:
+    set_pending(number)
+    if number == signal.SIGINT and time.monotonic() > _pending[number] + _SAME_CTRL_C_SECS:
+        _act()
+
+
+def _act() -> None:
+    """Lets the pending signals act as they would have."""
+    try:
+        with _lock:
+            numbers = list(_pending)
+            _pending.clear()
+            for training in _trainings:
+                training.has_saved = False
+            _catch_signals_for(set())
+        for number in numbers:
+            signal.raise_signal(number)
+            if signal.getsignal(number) == signal.SIG_DFL:
+                # The default action does not end process 1 of a container.
+                if _on_main_thread():
+                    raise SystemExit(128 + number)
+                os._exit(128 + number)
+    finally:
+        _update_handlers()
+
+
+def _update_handlers() -> None:
+    with _lock:
+        _catch_signals_for({training.thread for training in _trainings if not training.is_paused})
+
+
+def _catch_signals_for(threads: set[threading.Thread]) -> None:
+    """Catches signals by `_defer` if the main thread trains, or by the trap if only others do."""
+    if _on_main_thread() and threading.main_thread() not in threads:
+        _restore_handlers()
+    elif _on_main_thread() and not _program_handlers:
+        _trap.release()
+        for number in _SIGNALS:
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                _program_handlers[number] = signal.signal(number, _defer)
+    if threads:
+        _trap.set()
+    else:
+        _trap.release()
+
+
+def _restore_handlers() -> None:
+    while _program_handlers:
+        number, handler = _program_handlers.popitem()
         if signal.getsignal(number) is _defer:  # Unless a hook has installed its own meanwhile.
             signal.signal(number, handler)
 
 
 @contextlib.contextmanager
 def _watchdog() -> Iterator[None]:
-    """Ends the process at a second fatal signal, even while a step is stuck in TensorFlow.
+    """Ends the process at a second Ctrl-C, even while a step is stuck in TensorFlow.
 
     Python handlers wait for the running op, but the wakeup descriptor is written to at once.
     """
@@ -114,11 +213,12 @@ def _watchdog() -> Iterator[None]:
     finished = threading.Event()
 
     def watch() -> None:
-        seen = 0
+        first = math.inf
         while received := reader.recv(1):
-            seen += received[0] in _SIGNALS and is_fatal(received[0])
-            if seen > 1 and not finished.wait(5):
-                os._exit(128 + received[0])
+            if received[0] == signal.SIGINT and is_fatal(signal.SIGINT):
+                first = min(first, time.monotonic())
+                if time.monotonic() > first + _SAME_CTRL_C_SECS and not finished.wait(_STUCK_SECS):
+                    os._exit(128 + signal.SIGINT)
 
     with reader, writer:
         previous = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
@@ -140,9 +240,13 @@ def _watchdog() -> Iterator[None]:
 
 def _reset_in_child() -> None:
     """Stops deferring signals in a forked child, such as a worker of a `multiprocessing.Pool`."""
+    global _lock, _trap
     if _wakeup_fd:
         signal.set_wakeup_fd(-1)
-    _restore_handlers(dict(_program_handlers))
+    _restore_handlers()
+    _trap.release()
+    _lock, _trap = threading.RLock(), SigtermTrap()
+    _trainings.clear()
     _pending.clear()
     _wakeup_fd.clear()
 

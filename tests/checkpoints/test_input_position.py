@@ -82,6 +82,41 @@ def test_other_data_in_the_same_pipeline_restarts_with_a_warning(tmp_path, warni
     assert any("does not fit" in text for text in warnings_logged)
 
 
+def in_a_function(rows, size):
+    return tf.data.Dataset.range(1).flat_map(lambda _: rows.shuffle(size, seed=1))
+
+
+RESIZABLE = {
+    "shuffle": lambda rows, size: rows.shuffle(size, seed=1),
+    "shuffle in a function": in_a_function,
+    "map and batch": lambda rows, size: rows.map(abs, 2).batch(size).map(lambda x: x[0]),
+    "interleave": lambda rows, size: rows.interleave(tf.data.Dataset.from_tensors, size, 1, 2),
+}
+
+
+@pytest.mark.parametrize("stage", RESIZABLE)
+def test_a_stage_of_another_size_restarts_with_a_warning(tmp_path, stage, warnings_logged):
+    def resized(size):
+        return lambda: RESIZABLE[stage](numbers()(), size)
+
+    model = make(tmp_path, checkpoint_input=True).train(resized(2), steps=3)
+    before = model.get_variable_value("w")
+    start = sum(float(row[0]) for row in resized(6)().take(3))
+    assert model.train(resized(6), steps=3).get_variable_value("w") == before + start
+    assert any("does not fit" in text for text in warnings_logged)
+
+
+def test_an_automatic_interleave_restarts_on_a_machine_with_other_cores(tmp_path, monkeypatch):
+    def interleaved():
+        return numbers()().interleave(tf.data.Dataset.from_tensors)
+
+    model = make(tmp_path, checkpoint_input=True)
+    for cores in (64, 64, 3):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=cores: range(n), raising=False)
+        model.train(interleaved, steps=2)
+    assert model.get_variable_value("w") == (1 + 2) + (3 + 4) + (1 + 2)
+
+
 def from_generator():
     signature = tf.TensorSpec([1], tf.float32)
     return tf.data.Dataset.from_generator(lambda: iter([[1.0]]), output_signature=signature)

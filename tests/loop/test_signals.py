@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 
 import pytest
 import tensorflow as tf
@@ -61,13 +62,15 @@ def test_an_error_is_reported_before_a_waiting_signal_acts(tmp_path, handle, war
     assert "Training failed while a signal waited." in warnings_logged
 
 
-def test_a_second_signal_ends_a_step_that_is_stuck(tmp_path):
+def test_a_second_ctrl_c_ends_a_step_that_is_stuck(tmp_path):
     body = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
         def insist(context):
             def send():
                 for _ in range(2):
                     time.sleep(1)
-                    os.kill(os.getpid(), signal.SIGTERM)
+                    os.kill(os.getpid(), signal.SIGINT)
 
             threading.Thread(target=send).start()
 
@@ -78,7 +81,7 @@ def test_a_second_signal_ends_a_step_that_is_stuck(tmp_path):
 
         models.make("model").train(lambda: tf.reshape(input_fn(), [1]), [models.AtRun(1, insist)])
     """
-    run_script(tmp_path, body, 128 + signal.SIGTERM)
+    run_script(tmp_path, body, 128 + signal.SIGINT)
 
 
 def test_ctrl_c_saves_and_raises(tmp_path, handle):
@@ -87,6 +90,71 @@ def test_ctrl_c_saves_and_raises(tmp_path, handle):
     assert models.saved_steps(tmp_path) == [0, 3]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert make(tmp_path).train(ones, steps=1).get_variable_value("w") == 4
+
+
+def test_a_repeated_sigterm_still_waits_for_the_save(tmp_path, handle):
+    seen = []
+    handle(signal.SIGTERM, lambda number, frame: seen.append(models.saved_steps(tmp_path)))
+    pause = AtRun(3, lambda context: time.sleep(0.6))
+    make(tmp_path).train(ones, [sending(signal.SIGTERM), pause, sending(signal.SIGTERM)], 5)
+    assert seen == [[0, 3]]
+
+
+@pytest.mark.parametrize(("apart", "saved"), [(0.001, [0, 3]), (1, [0])])
+def test_only_a_second_ctrl_c_skips_the_save(tmp_path, handle, monkeypatch, apart, saved):
+    def twice(context):
+        for now in (100, 100 + apart):
+            with monkeypatch.context() as patch:
+                patch.setattr(time, "monotonic", lambda now=now: now)
+                signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        make(tmp_path).train(ones, [AtRun(3, twice)])
+    assert models.saved_steps(tmp_path) == saved
+
+
+def test_nested_and_threaded_trainings_all_save(tmp_path, handle):
+    is_training, may_stop, seen = threading.Event(), threading.Event(), {}
+
+    def handler(number, frame):
+        seen.update({path.name: models.saved_steps(path) for path in tmp_path.iterdir()})
+
+    def train_in_thread():
+        started = AtRun(1, lambda context: is_training.set())
+        stop = tf.estimator.SessionRunHook()
+        stop.after_run = lambda context, values: may_stop.is_set() and context.request_stop()
+        make(tmp_path / "thread").train(ones, [started, stop])
+
+    def train_inner(context):
+        make(tmp_path / "inner").train(ones, [sending(signal.SIGTERM)], steps=4)
+
+    handle(signal.SIGTERM, handler)
+    thread = threading.Thread(target=train_in_thread)
+    thread.start()
+    try:
+        assert is_training.wait(120)
+        make(tmp_path / "outer").train(ones, [AtRun(2, train_inner)], steps=3)
+    finally:
+        may_stop.set()
+        thread.join()
+    assert len(seen.pop("thread")) == 2
+    assert seen == {"inner": [0, 3], "outer": [0, 2]}
+
+
+def test_sigterm_saves_trainings_that_all_run_on_other_threads(tmp_path):
+    body = """
+        both_train = threading.Barrier(2)
+
+        def send(context):
+            if both_train.wait():
+                os.kill(os.getpid(), signal.SIGTERM)
+
+        for name in "ab":
+            hooks = [models.AtRun(2, send)]
+            threading.Thread(target=models.make(name).train, args=[models.ones, hooks]).start()
+    """
+    run_script(tmp_path, body, -signal.SIGTERM)
+    assert all(models.saved_steps(tmp_path / name)[-1] >= 2 for name in "ab")
 
 
 def test_a_signal_on_the_last_step_still_acts(tmp_path, handle):
