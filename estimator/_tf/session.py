@@ -58,14 +58,6 @@ def reopened(graph: tf.Graph) -> Iterator[None]:
             graph.finalize()
 
 
-def forget_summary_writer(directory: str) -> None:
-    """Closes one folder's cached writer. The public `clear` closes those of every folder."""
-    cache = tf.compat.v1.summary.FileWriterCache
-    with cache._lock:
-        if writer := cache._cache.pop(directory, None):
-            writer.close()
-
-
 class LazySummaryWriter(tf.summary.SummaryWriter):
     """A `tf.summary` writer that asks for its handle only when a summary op needs it."""
 

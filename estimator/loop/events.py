@@ -1,4 +1,4 @@
-"""Writes event files, and reads evaluations back from them."""
+"""Writes evaluations to event files, and reads them back."""
 
 import contextlib
 import functools
@@ -12,21 +12,9 @@ from tensorflow.compat import v1
 
 from .. import storage
 from .._tf.serving import read_records
-from .._tf.session import forget_summary_writer
+from .event_writers import summary_writer
 
 log = tf.get_logger()
-
-
-def summary_writer(directory: str) -> v1.summary.FileWriter:
-    """The writer that all hooks share for a folder; a new one if its file has been deleted."""
-
-    def cached_writer() -> v1.summary.FileWriter:
-        return storage.retry(lambda: v1.summary.FileWriterCache.get(directory), directory)
-
-    cached_writer().flush()  # This waits until the writer's thread has created the file.
-    if not any("tfevents" in name for name in storage.list_names(directory)):
-        forget_summary_writer(directory)
-    return cached_writer()
 
 
 def write_evaluation(directory: str, results: dict[str, Any], checkpoint: str | None) -> None:
@@ -38,7 +26,7 @@ def write_evaluation(directory: str, results: dict[str, Any], checkpoint: str | 
     for key, value in results.items():
         if key != v1.GraphKeys.GLOBAL_STEP and value is not None:
             summary.value.extend(_summary_values(key, value))
-    writer = summary_writer(directory)
+    writer = summary_writer(directory, model_dir=os.path.dirname(directory))
     writer.add_summary(summary, step)
     if checkpoint:
         path = v1.Summary.Value(tag="checkpoint_path", tensor=tf.make_tensor_proto(checkpoint))
@@ -52,7 +40,7 @@ def read_evaluations(directory: str) -> list[dict[str, float]]:
     for name in storage.list_names(directory):
         if "tfevents" in name:
             path = os.path.join(directory, name)
-            events += storage.retry(functools.partial(_read_events, path), path)
+            events += storage.retry(functools.partial(read_events, path), path)
     results = []
     for event in sorted(events, key=lambda event: event.wall_time):
         values = event.summary.value
@@ -61,7 +49,8 @@ def read_evaluations(directory: str) -> list[dict[str, float]]:
     return results
 
 
-def _read_events(path: str) -> list[v1.Event]:
+def read_events(path: str) -> list[v1.Event]:
+    """The whole events in a file."""
     events = []
     # The file may end in a record that is still being written, or was cut off by a kill.
     with contextlib.suppress(tf.errors.DataLossError):

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from .._tf.tpu import summary_writer_initializers
-from ..loop.events import summary_writer
+from ..loop.event_writers import summary_writer
 
 
 class HostCallHook(tf.compat.v1.train.SessionRunHook):

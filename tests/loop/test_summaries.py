@@ -1,6 +1,8 @@
 """`tf.summary` calls in a `model_fn` reach TensorBoard."""
 
+import gc
 import shutil
+import threading
 
 import pytest
 import tensorflow as tf
@@ -62,6 +64,44 @@ def test_other_kinds(tmp_path):
     model = make(tmp_path, summarizing(write)).train(ones, steps=1)
     assert models.summary_steps(tmp_path).keys() >= {"histogram", "image", "text"}
     assert model.evaluate(ones, steps=1)["loss"] == -1
+
+
+def event_files(directory):
+    return list(directory.glob("*tfevents*"))
+
+
+def test_both_kinds_share_one_file_however_training_ends(tmp_path, monkeypatch):
+    model = make(tmp_path, summarizing(lambda x: tf.summary.scalar("x", x)), save_summary_steps=1)
+    with pytest.raises(ZeroDivisionError):
+        model.train(numbers(), [models.AtRun(2, lambda context: 1 / 0)])
+    monkeypatch.setattr("estimator.loop.hooks.v2_summaries._FORWARD_SECS", 0)
+    model.train(numbers(), steps=3)
+    assert len(event_files(tmp_path)) == 1
+    written = [value for event in models.events(tmp_path) for value in event.summary.value]
+    assert [tf.make_ndarray(v.tensor) for v in written if v.tag == "x"] == [1, 2, 1, 2, 3]
+    assert not tf.io.gfile.glob("ram://summaries-*/*tfevents*")
+
+
+def test_a_sweep_closes_old_event_files_but_for_those_that_a_hook_holds(tmp_path):
+    def open_folders():
+        gc.collect()
+        writers = [getattr(thread, "_ev_writer", None) for thread in threading.enumerate()]
+        paths = [tf.compat.as_str(writer.FileName()) for writer in writers if writer]
+        return sorted(p.split("/")[-2] for p in paths if p.startswith(str(tmp_path)))
+
+    make(tmp_path / "held").train(ones, steps=1)
+    with tf.Graph().as_default():
+        held = v1.summary.FileWriterCache.get(str(tmp_path / "held"))
+    for name in "abc":
+        make(tmp_path / name).train(ones, steps=1).evaluate(ones, steps=1)
+    assert open_folders() == ["b", "c", "eval", "eval", "held"]
+
+    held.add_summary(v1.Summary(value=[v1.Summary.Value(tag="mine", simple_value=1)]), 5)
+    for name, files in (("held", 1), ("a", 2)):
+        make(tmp_path / name).train(ones, steps=1)
+        assert len(event_files(tmp_path / name)) == files
+        assert models.summary_steps(tmp_path / name)["loss"] == [1, 2]
+    assert models.summary_steps(tmp_path / "held")["mine"] == [5]
 
 
 def test_a_folder_that_was_deleted_between_runs(tmp_path):

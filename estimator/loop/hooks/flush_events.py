@@ -4,8 +4,10 @@ import contextlib
 
 from tensorflow.compat import v1
 
-from ..events import summary_writer
+from ... import graphs
+from ..event_writers import kept_open, summary_writer
 from .base import Hook
+from .v2_summaries import V2SummariesHook
 
 
 class FlushEventsHook(Hook):
@@ -22,12 +24,16 @@ class FlushEventsHook(Hook):
         self._directory = directory
         self._cleanup = cleanup
         self._writer: v1.summary.FileWriter | None = None
+        self._v2_summaries = graphs.attached(V2SummariesHook) or V2SummariesHook(None)
 
     def begin(self) -> None:
         if self._directory is not None:
+            self._cleanup.enter_context(kept_open(self._directory))
             self._writer = summary_writer(self._directory)
-            self._cleanup.callback(self.flush)
+        self._cleanup.callback(self._v2_summaries.remove_buffer)
+        self._cleanup.callback(self.flush)
 
     def flush(self) -> None:
-        if self._writer:
-            self._writer.flush()
+        for writer in {self._v2_summaries.forward_events(), self._writer}:
+            if writer:
+                writer.flush()

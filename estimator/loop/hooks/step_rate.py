@@ -5,7 +5,7 @@ import time
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ..events import summary_writer
+from ..event_writers import summary_writer
 from ..state import TrainingState
 from .base import ScheduledHook
 

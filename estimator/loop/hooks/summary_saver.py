@@ -3,7 +3,7 @@
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ..events import summary_writer
+from ..event_writers import summary_writer
 from ..state import TrainingState
 from .base import ScheduledHook
 from .v2_summaries import V2SummariesHook
