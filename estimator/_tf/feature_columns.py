@@ -24,7 +24,7 @@ StateManager = tf.__internal__.feature_column.StateManager
 
 def is_v2(column: FeatureColumn) -> bool:
     """Whether a column can keep its variables in a `StateManager`. v1's shared ones cannot."""
-    return isinstance(column, FeatureColumn) and column._is_v2_column
+    return isinstance(column, ALL_COLUMNS[0]) and column._is_v2_column
 
 
 def transformed(column: FeatureColumn, features: Mapping[str, tf.Tensor] | None) -> tf.Tensor:

@@ -177,8 +177,9 @@ def static_int(size: int | TensorLike) -> int | tf.Tensor:
     Anything else is returned as it is.
     """
     value = tf.get_static_value(tf.convert_to_tensor(size)) if tf.is_tensor(size) else size
-    is_numpy_scalar = isinstance(value, np.ndarray | np.generic) and value.ndim == 0
-    return int(value) if is_numpy_scalar and np.issubdtype(value.dtype, np.integer) else size
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 and value.dtype.kind in "iu":
+        return int(value)
+    return size
 
 
 def checked_n_classes(n_classes: int | TensorLike) -> int | tf.Tensor:

@@ -1,4 +1,4 @@
-"""Heads and ready-made models to pickle, and the figures by which a loaded one is judged."""
+"""Heads and ready-made models to pickle, and what to compare once they are loaded."""
 
 import tensorflow as tf
 from tensorflow_estimator.python.estimator.head.sequential_head import SequentialHeadWrapper
@@ -24,7 +24,7 @@ def head_figures(name, head):
 
 
 def models(directory):
-    """One model for each model function of 2.15, with the labels that it takes."""
+    """One model for each model function of 2.15, with the arguments of `input_fn` for it."""
     found = {}
     for name in [
         "baseline",
@@ -62,18 +62,22 @@ def models(directory):
     return found
 
 
-def input_fn(model, kind, label):
+def input_fn(kind, label):
     if kind == "sequences":
         values = [[1.0, 2.0], [3.0, 4.0]]
         return lambda: ({"x": tf.sparse.from_dense(values)}, tf.constant(values))
     if kind == "points":
-        return lambda: tf.constant([[1.0], [2.0], [6.0]])
-    baseline = "Baseline" in type(model).__name__  # On 2.15 it takes no features but these.
-    keys = ("size", "weight") if baseline else tuple(table.FEATURES)
-    return table.rows(label, batch=1, keys=keys)
+        return lambda: (tf.constant([[1.0], [2.0], [6.0]]), None)
+    return lambda: (models_programs.batch(), tf.constant(table.LABELS[label]))
 
 
-def model_figures(model, data):
-    """Trains one step on from the model's checkpoint, and evaluates."""
-    batches = input_fn(model, *data)
-    return model.train(batches, steps=1).evaluate(batches, steps=2)
+def training_graph(model, data):
+    """The ops that the model builds to train on one batch, with their inputs and constants.
+
+    Other attributes are left out, because some hold names that are unique in the process.
+    """
+    with tf.Graph().as_default() as graph:
+        tf.compat.v1.train.create_global_step()
+        features, labels = input_fn(*data)()
+        model.model_fn(features, labels, E.ModeKeys.TRAIN, model.config)
+    return [(op.name, op.op, op.input, op.attr["value"]) for op in graph.as_graph_def().node]

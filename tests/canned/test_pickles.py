@@ -28,34 +28,32 @@ def test_pickled_heads_work_as_new_ones(file):
 
 # These pickles hold bytecode of 2.15, so they are made for each run and not stored.
 ON_2_15 = """
-import pickle, shutil, sys
+import pickle, sys
 import cloudpickle
 from tests.canned import pickled
-from tests.reference.suite import plain
 
-folder, saved = sys.argv[1], {"python": sys.version_info[:2], "models": {}}
-for name, (model, data) in pickled.models(folder).items():
-    pickled_model = cloudpickle.dumps(model.train(pickled.input_fn(model, *data), steps=1))
-    shutil.copytree(model.model_dir, f"{folder}/copy")
-    saved["models"][name] = pickled_model, data, plain(pickled.model_figures(model, data))
-    shutil.rmtree(model.model_dir)
-    shutil.move(f"{folder}/copy", model.model_dir)
-with open(f"{folder}/models.pickle", "wb") as file:
-    pickle.dump(saved, file)
+with open(f"{sys.argv[1]}/models.pickle", "wb") as file:
+    pickle.dump(sys.version_info[:2], file)
+    cloudpickle.dump(pickled.models(sys.argv[1]), file)
 """
 
 
 @pytest.mark.skipif(not PYTHON.exists(), reason="needs `make reference-venv`")
-def test_models_that_2_15_pickled_go_on_training(tmp_path):
+def test_models_that_2_15_pickled_work_as_new_ones(tmp_path):
     command = [PYTHON, "-c", ON_2_15, tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
-    saved = pickle.loads((tmp_path / "models.pickle").read_bytes())
-    if saved["python"] != sys.version_info[:2]:
-        pytest.skip("A pickled function loads only in the Python release that wrote it.")
-    for name, (model, data, expected) in saved["models"].items():
-        figures = plain(pickled.model_figures(pickle.loads(model), data))
-        assert not list(differences(figures, expected, name))
+    with open(tmp_path / "models.pickle", "rb") as file:
+        if pickle.load(file) != sys.version_info[:2]:
+            pytest.skip("A pickled function loads only in the Python release that wrote it.")
+        loaded = pickle.load(file)
+
+    for name, new in pickled.models(tmp_path).items():
+        same_graph = pickled.training_graph(*loaded[name]) == pickled.training_graph(*new)
+        assert same_graph, name
+    model, data = loaded["baseline"]
+    input_fn = pickled.input_fn(*data)
+    assert model.train(input_fn, steps=1).evaluate(input_fn, steps=1)["global_step"] == 1
 
 
 def test_kmeans_can_be_pickled(tmp_path):
