@@ -15,7 +15,8 @@ import tensorflow_addons as tfa
 
 tf.disable_v2_behavior()
 normalized = tfa.layers.GroupNormalization(2, epsilon=0.0)(tf.constant([[1.0, 3.0, 8.0, 4.0]]))
-tags, _ = tfa.text.crf_decode([[[0.0, 1.0], [1.0, 0.0]]], [[0.0, 0.0], [0.0, 2.0]], [2])
+scores = tf.constant([[[0.0, 1.0], [1.0, 0.0]]])
+tags, _ = tfa.text.crf_decode(scores, tf.constant([[0.0, 0.0], [0.0, 2.0]]), tf.constant([2]))
 beams = tfa.seq2seq.gather_tree(
     tf.constant([[[1, 2]], [[3, 4]]]), tf.constant([[[0, 0]], [[1, 0]]]), tf.constant([2]), 9
 )
