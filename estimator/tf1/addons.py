@@ -19,3 +19,9 @@ def enable() -> None:
 def _prefer_python_ops() -> None:
     """Addons' C++ ops were compiled against TensorFlow 2.15, and load in no later release."""
     importlib.import_module("tensorflow_addons.options").disable_custom_kernel()
+    # Its Python `gather_tree` compares tensors with `==`. With version 2 behaviour off that is
+    # always false, and every beam comes out as end tokens alone.
+    from .contrib.seq2seq.beams import gather_tree
+
+    beam_search = importlib.import_module("tensorflow_addons.seq2seq.beam_search_decoder")
+    vars(beam_search)["_gather_tree"] = gather_tree
