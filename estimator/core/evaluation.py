@@ -84,7 +84,8 @@ def with_metrics_initialized(built: EvaluationGraph) -> EvaluationGraph:
     own = built.spec.scaffold
     if own.local_init_op is None:
         return built
-    get_or_create_eval_step()
+    with tf.device("/cpu:0"):
+        get_or_create_eval_step()
     local_init_op = tf.group(own.local_init_op, v1.train.Scaffold.default_local_init_op())
     scaffold = v1.train.Scaffold(local_init_op=local_init_op, copy_from_scaffold=own)
     return dataclasses.replace(built, spec=built.spec._replace(scaffold=scaffold))

@@ -42,8 +42,9 @@ class EvaluationLoop(Runner):
     ) -> None:
         increment = v1.get_collection_ref(_INCREMENT_EVAL_STEP)
         if not increment:
-            eval_step = get_or_create_eval_step()
-            increment.append(tf.group(v1.assign_add(eval_step, 1, use_locking=True)))
+            with tf.device("/cpu:0"):
+                eval_step = get_or_create_eval_step()
+                increment.append(tf.group(v1.assign_add(eval_step, 1, use_locking=True)))
         # The value of an op is None, which stands for a loss that is not known.
         super().__init__([update_op, increment[0] if loss is None else loss, increment[0]])
         self._metrics = values

@@ -63,6 +63,10 @@ def make_plan(seed):
     }
     if dice.random() < 0.9:
         _avoid_errors(plan, dice)
+    if plan["warm_start"]:
+        _drop(plan["extra_state"], "average")  # Its initial value races with the warm start.
+    if strategy:
+        _drop(plan["scaffold"], "local_init_feed_dict")  # 2.15 loses it, so all numbers differ.
     _keep_speed_comparable(plan)
     return plan
 
