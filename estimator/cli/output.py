@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TextIO
@@ -12,7 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"\s*-(\d[\d.,]*|\.\d+)([eE][+-]?\d+)?")
 
 
 def print_table(
@@ -59,11 +61,15 @@ def for_json(value: Any) -> Any:
 
 def write_csv(rows: Iterable[Iterable[Any]], file: TextIO | None = None) -> None:
     """Writes rows. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    csv.writer(file or sys.stdout, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    for row in rows:
+        cells = list(map(_cell, row))
+        # Python 3.10 leaves a carriage return unquoted, and what follows it would start a row.
+        has_return = any(isinstance(cell, str) and "\r" in cell for cell in cells)
+        quoting: Any = csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL
+        csv.writer(file or sys.stdout, lineterminator="\n", quoting=quoting).writerow(cells)
 
 
 def _cell(value: Any) -> Any:
-    if not (isinstance(value, str) and value.startswith(_FORMULA_STARTS)):
-        return value
-    is_negative_number = value[0] == "-" and value[1:].replace(".", "", 1).isdecimal()
-    return value if is_negative_number else f"'{value}"
+    if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value

@@ -1,6 +1,5 @@
 """Scores a CSV, JSON Lines or TFRecord file with an export."""
 
-import codecs
 from collections.abc import Sequence
 
 from absl import flags
@@ -44,7 +43,7 @@ def main(args: Sequence[str]) -> int:
     if not options.input:
         raise UsageError("Expected --input FILE, the rows to score.")
     try:
-        codecs.lookup(options.encoding)
+        "".encode(options.encoding)
     except LookupError:
         raise UsageError(
             f"Expected an --encoding such as utf-16 or cp1252, received {options.encoding!r}."
@@ -56,7 +55,7 @@ def main(args: Sequence[str]) -> int:
         request = Request(
             export_dir=exports[0],
             input=options.input,
-            output=options.output,
+            output=None if options.output == "-" else options.output,
             signature=options.signature,
             outputs=options.outputs,
             keep=options.keep,

@@ -45,6 +45,16 @@ def runs(tmp_path):
     return tmp_path
 
 
+def test_the_history_of_a_scalar_that_is_written_as_a_tensor(tmp_path, command):
+    metadata = v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
+    with tf.Graph().as_default(), v1.summary.FileWriter(str(tmp_path)) as writer:
+        for step in 1, 2:
+            item = v1.Summary.Value(tag="x", metadata=metadata, tensor=tf.make_tensor_proto(0.5))
+            writer.add_summary(v1.Summary(value=[item]), step)
+    history = command("inspect", tmp_path, "--history", "--json")["history"]
+    assert history == {"train:x": [[1, 0.5], [2, 0.5]]}
+
+
 def test_runs_side_by_side(runs, command):
     lines = [line.split() for line in command("inspect", runs, "--sort", "accuracy").splitlines()]
     assert lines[3:6] == [

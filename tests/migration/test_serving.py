@@ -1,5 +1,6 @@
 """`load_predictor` and `estimator predict`."""
 
+import csv
 import gzip
 import io
 import json
@@ -140,6 +141,7 @@ def test_every_format(predict, tmp_path, model):
         "\ufeffCITY\tCount\tPrice\r\nOslo\t2.0\t1.5\r\n\t\t\r\n\r\nZürich\t1\t1200.25",
         "sep=;\nPrices of May\n\nprice;count;city;\n1,5;2;Oslo;\n1.200,25;1;Zürich;\n",
         'price, count, "city"\n1.5, 2, "Oslo"\nprice, count, city\n"1,200.25", 1, Zürich \n',
+        '"note\n(long)";price;count;city;"more\nnotes"\n;1,5;2;Oslo;\n;1200,25;1;Zürich;\n',
         "city|price|count|note\rOslo|15e-1|+2|a, b\rZürich|1 200.25|1|\r",
     ],
 )
@@ -154,6 +156,8 @@ def test_files_as_people_save_them(predict, command, content):
         (CLEAN + "\nc,cheap,1,Rome", "line 5: in 'price', 'cheap' is not a number"),
         (CLEAN + "c,1,1.5,Rome", "line 4: in 'count', '1.5' is not a whole number"),
         (CLEAN + "c,1e99,1,Rome", "outside the range of float32"),
+        (CLEAN + "c,1e" + "9" * 20 + ",1,Rome", "outside the range of float32"),
+        ('price,count,city,"note\n1,1,a,x\n1,1,b,"y"\n1,1,c,z', "line 1: a quotation mark"),
         (CLEAN + "c,,1,Rome", "line 4: 'price' has no value"),
         (CLEAN + "c,1,5,1,Rome", "line 4: the header has 4 columns, but this row has 5"),
         (CLEAN + 'c,1,1,"Rome\nd,1,1,Lima', "line 4: a quotation mark"),
@@ -196,6 +200,7 @@ def test_bad_json_and_records(predict, tmp_path):
 
 
 def test_options_settle_what_is_ambiguous(predict):
+    assert "Expected an --encoding" in predict(CLEAN, "--encoding=hex", code=2)
     assert predict(CLEAN.encode("utf-16"), "--encoding=utf-16") == EXPECTED
     assert predict("price;count;city\n1.200;1;a", "--decimal=comma")[0]["total"] == 1200
     assert predict("price,count,city\n3,,a", model="parsing")[0]["total"] == 3
@@ -206,6 +211,24 @@ def test_options_settle_what_is_ambiguous(predict):
 def test_csv_output_keeps_text_as_text(predict, tmp_path):
     predict("id,price,count,city\n007,-0.1,1,=1+1", "--keep=id", "--output", tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "id,name,total\n007,'=1+1,-0.1\n"
+
+
+def test_no_kept_text_becomes_a_formula(predict):
+    ids = [" =1", "\n@A1", "a\r=1+1", "-1+1", "-1e-5", "-1,5"]
+    content = "id,price,count,city\n" + "".join(f'"{text}",1,1,a\n' for text in ids)
+    output = io.StringIO(predict(content, "--keep=id", "--csv", "--output=-"), newline="")
+    found = [row["id"] for row in csv.DictReader(output)]
+    assert found == ["' =1", "'\n@A1", "a\r=1+1", "'-1+1", "-1e-5", "-1,5"]
+
+
+def test_one_column_does_not_fill_two_features_of_similar_names(predict, tmp_path):
+    spec = {key: tf.io.FixedLenFeature([], tf.float32, 7.0) for key in ("rate", "rate %")}
+    model = exported(tmp_path, dict, export.build_parsing_serving_input_receiver_fn(spec))
+    assert predict("rate %,rate\n1,2", model=model) == [{"rate": 2, "rate %": 1}]
+    assert predict('{"rate": 2}', name="a.jsonl", model=model) == [{"rate": 2, "rate %": 7}]
+    for content, name in ("rate\n2", "a.csv"), ("RATE\n2", "a.csv"), ('{"RATE": 2}', "a.jsonl"):
+        message = predict(content, name=name, model=model, code=1)
+        assert "could be the model's 'rate' or its 'rate %'" in message
 
 
 def test_results_are_written_before_the_input_has_been_read(exports, command, monkeypatch):
@@ -248,3 +271,6 @@ def test_features_with_any_number_of_values(predict, tmp_path, kind):
     model = exported(tmp_path, outputs, receiver)
     found = predict('{"items": [1, 2]}\n{"items": []}\n7', name="a.jsonl", model=model)
     np.testing.assert_array_equal([row["sum"] for row in found], [3, 0, 7])
+    for cell in "101 202 303", '"101,202,303"':
+        message = predict(f"items\n{cell}", model=model, code=1)
+        assert "line 2: in 'items'" in message and "one number or several" in message

@@ -99,7 +99,10 @@ def _scalars(folder: str) -> dict[str, Series]:
         for item in event.summary.value:
             if item.HasField("simple_value"):
                 value = item.simple_value
-            elif item.metadata.plugin_data.plugin_name == "scalars":
+            # A `FileWriter` writes the metadata of a tag only once.
+            elif item.metadata.plugin_data.plugin_name == "scalars" or (
+                item.tag in written and item.HasField("tensor") and not item.HasField("metadata")
+            ):
                 value = float(tf.make_ndarray(item.tensor).item())
             else:
                 continue

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 
-from .fields import BadRow, Field, Row, arrays, matching, simplified, warn
+from .fields import BadRow, Field, Row, arrays, check_unshared, matching, simplified, warn
 from .numbers import Numbers
 
 _SEPARATORS = ",;\t|"
@@ -24,9 +24,11 @@ class _Header:
     is_padded: bool
 
     @classmethod
-    def parse(cls, line_number: int, line: str, separator: str) -> "_Header":
-        (plain,) = csv.reader([line], delimiter=separator)
-        (names,) = csv.reader([line], delimiter=separator, skipinitialspace=True)
+    def parse(cls, lines: list[str], line_number: int, separator: str) -> "_Header":
+        # A name in quotation marks may have line breaks, as a wrapped cell of a spreadsheet does.
+        rest = lines[line_number - 1 :]
+        plain = next(csv.reader(rest, delimiter=separator))
+        names = next(csv.reader(rest, delimiter=separator, skipinitialspace=True))
         is_padded = any(name.strip() and name != name.strip() for name in plain)
         return cls(line_number, separator, [name.strip() for name in names], is_padded)
 
@@ -68,10 +70,12 @@ def read(
     header = _find_header(first_lines, fields)
     _check_columns(header, fields, keep)
     columns = {f: [header.only(f.name, found) for found in header.columns(f)] for f in fields}
+    check_unshared(header.place, ((f, header.names[i]) for f in fields for i in columns[f]))
     kept = {name: header.only(name, matching(name, header.names)) for name in keep}
     numbers = Numbers(decimal_mark, point_is_usual=header.separator != ";")
     place, cells = header.place, [""]
-    for place, cells in _cells(itertools.chain(first_lines[header.line_number :], lines), header):
+    table = itertools.chain(first_lines[header.line_number - 1 :], lines)
+    for place, cells in _cells(table, header):
         values = (
             (field, cells[indexes[0]] if len(indexes) == 1 else [cells[i] for i in indexes])
             for field, indexes in columns.items()
@@ -84,10 +88,10 @@ def read(
 def _find_header(lines: list[str], fields: Sequence[Field]) -> _Header:
     """The first line that names the most fields, under the separator that gives it most cells."""
     headers = [
-        _Header.parse(number, line, separator)
+        _Header.parse(lines, number, separator)
         for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
-        if line.strip() and (separator in line or separator == ",")
+        if line.strip()
     ]
 
     def merit(header: _Header) -> tuple[int, int, int]:
@@ -116,12 +120,12 @@ def _check_columns(header: _Header, fields: Sequence[Field], keep: Sequence[str]
 
 
 def _cells(lines: Iterator[str], header: _Header) -> Iterator[tuple[str, list[str]]]:
-    """The place and the cells of each row, but for empty rows and copies of the header."""
+    """The place and the cells of each row, but for the header, its copies and empty rows."""
     names, is_padded = header.names, header.is_padded
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=is_padded, strict=True)
     width = max(index for index, name in enumerate(names, 1) if name)
     while True:
-        place = f"line {header.line_number + reader.line_num + 1}"
+        place = f"line {header.line_number + reader.line_num}"
         try:
             cells = next(reader, None)
         except csv.Error as error:
@@ -131,7 +135,7 @@ def _cells(lines: Iterator[str], header: _Header) -> Iterator[tuple[str, list[st
             return
         stripped = [cell.strip() for cell in cells]
         is_copy = stripped and [stripped[0].lstrip("\ufeff"), *stripped[1:]] == names
-        if not any(stripped) or (is_copy and len(names) > 1):
+        if place == header.place or not any(stripped) or (is_copy and len(names) > 1):
             continue
         if len(cells) < width or any(stripped[len(names) :]):
             cause = f"the header has {width} columns, but this row has {len(cells)}: {cells[:30]}."

@@ -72,6 +72,18 @@ def matching(name: str, names: Iterable[str]) -> list[int]:
     return exact or [index for index, other in enumerate(names) if simplified(other) == wanted]
 
 
+def check_unshared(place: str, sources: Iterable[tuple[Field, str]]) -> None:
+    """Refuses a column that loose matching gave to two fields, such as `rate` and `rate %`."""
+    takers: dict[str, Field] = {}
+    for field, source in sources:
+        if (other := takers.setdefault(source, field)) is not field:
+            raise BadRow(
+                place,
+                f"{source!r} could be the model's {other.name!r} or its {field.name!r}. Give each "
+                "a value under its exact name.",
+            )
+
+
 def warn(message: str) -> None:
     print(f"estimator: warning: {message}", file=sys.stderr)
 
@@ -105,6 +117,12 @@ def _array(field: Field, cell: Any, numbers: Numbers) -> np.ndarray:
         except json.JSONDecodeError:
             if field.dtype != object or re.match(r"\s*\[\s*['\"]", cell):
                 raise ValueError(f'{cell!r} is not a JSON list, such as [1, 2] or ["a"]') from None
+    takes_a_list = field.dtype != object and field.shape is not None and field.size != 1
+    if isinstance(cell, str) and takes_a_list and numbers.could_be_several(cell):
+        raise ValueError(
+            f"{reprlib.repr(cell)} could be one number or several. Write a JSON list, such as "
+            "[101, 202] or [1.5]"
+        )
     if isinstance(cell, list):
         items = np.array(cell, object)
         converted = [_scalar(item, field.dtype, numbers) for item in items.flat]
@@ -151,7 +169,10 @@ def _number(item: Any, dtype: np.dtype, numbers: Numbers) -> int | float:
         item = numbers.normalized(item) if truth is None else truth
     elif not isinstance(item, int | float):
         raise ValueError("is not a number")
-    exact = decimal.Decimal(item)
+    try:
+        exact = decimal.Decimal(item)
+    except decimal.InvalidOperation:  # Its exponent is too long.
+        raise ValueError(f"is outside the range of {dtype.name}") from None
     is_whole = exact.is_finite() and exact == exact.to_integral_value()
     if dtype.kind in "iub" and not is_whole:
         raise ValueError(f"is not a whole number, and the model takes {dtype.name}")

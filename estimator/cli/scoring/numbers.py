@@ -35,6 +35,10 @@ class Numbers:
         self._mark = mark
         self._point_is_usual = point_is_usual
 
+    def could_be_several(self, text: str) -> bool:
+        """Whether `text` reads as a list too, as `101 202` and `101,202` do."""
+        return bool(re.search(r"\d\s+\d" if self._mark == "," else r"\d[\s,]+\d", text))
+
     def normalized(self, text: str) -> str:
         """Returns `text` as Python writes numbers, or raises `ValueError` with the reason."""
         text = text.strip().replace("\u2212", "-")

@@ -34,7 +34,7 @@ def opened_writer(request: Request) -> Iterator[Callable[[list[Row], Outputs], o
 
 @contextlib.contextmanager
 def _opened(path: str | None) -> Iterator[Any]:
-    if path in (None, "-"):
+    if path is None:
         yield sys.stdout.buffer
         return
     if storage.is_folder(path) or not storage.is_folder(os.path.dirname(path) or "."):
