@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -73,7 +73,7 @@ class Features:
         # A feature may be declared as an integer and fed fractions, which its column keeps.
         if not (column.normalizer_fn or dtype.is_floating):
             dtype = tf.float32
-        if column.key in self._categorical:  # A float32 could not hold every id.
+        if column.key in self._categorical | self._crossed:  # A float32 could not hold every id.
             dtype = tf.int64
         values = self._input(column.key, dtype, tuple(column.shape))
         if column.normalizer_fn:
@@ -149,13 +149,11 @@ class Features:
     def _looked_up(self, column: Any, values: KerasTensor) -> KerasTensor:
         """Keras numbers unknown values before the vocabulary, and a column numbers them after."""
         words = _vocabulary(column)
-        name, taken = self.name(f"{column.key}_lookup"), set(words)
+        name = self.name(f"{column.key}_lookup")
         if values.dtype == "string":
-            marks = (f"[UNK{number or ''}]" for number in itertools.count())
-            mark: Any = next(mark for mark in marks if mark not in taken)
-            lookup = layers.StringLookup(vocabulary=words, oov_token=mark, name=name)
+            lookup = layers.StringLookup(vocabulary=words, oov_token=unused_token(words), name=name)
         else:
-            mark = next(mark for mark in itertools.count(-1, -1) if mark not in taken)
+            mark = next(mark for mark in itertools.count(-1, -1) if mark not in words)
             lookup = layers.IntegerLookup(vocabulary=words, oov_token=mark, name=name)
         ids = ops.subtract(lookup(values), 1)
         if column.num_oov_buckets:
@@ -204,6 +202,19 @@ class Features:
         for mask in masks:
             present = ops.multiply(present, mask)
         return Ids(crossed, present)
+
+
+def check_built_in(column: Any) -> None:
+    """A subclass of a column may compute anything, so only TensorFlow's own classes convert."""
+    for kind in map(type, _parts(column)):
+        if not kind.__module__.startswith("tensorflow."):
+            raise NoLayer(f"Keras has no layer for a {kind.__name__}")
+
+
+def unused_token(words: Sequence[str]) -> str:
+    """A lookup layer needs a token for unknown values, and it must not be in the vocabulary."""
+    tokens = (f"[UNK{number or ''}]" for number in itertools.count())
+    return next(token for token in tokens if token not in words)
 
 
 def _present(values: KerasTensor) -> KerasTensor:

@@ -9,12 +9,12 @@ from keras import KerasTensor, layers, ops
 
 from .. import heads
 from ..canned.columns import checked_columns
-from ..core import EstimatorV1
+from ..core import Estimator, EstimatorV1
 from ..heads.keys import PredictionKeys
 from ..heads.v1 import unwrapped
 from ..paths import PathLike, as_text
 from . import keras_functions
-from .keras_features import Features
+from .keras_features import Features, unused_token
 from .keras_functions import NoLayer
 from .keras_networks import Networks
 from .keras_weights import require_eager
@@ -75,9 +75,9 @@ def to_keras(
     head, linear, dnn = architecture.head, architecture.linear, architecture.dnn
     columns = [c for part in (dnn, linear) if part for c in checked_columns(part.feature_columns)]
     features = Features(columns, specs)
-    builder = Networks(
-        features, Checkpoint(as_text(path, "checkpoint_path")), head.logits_dimension
-    )
+    checkpoint = Checkpoint(as_text(path, "checkpoint_path"))
+    is_v2 = isinstance(estimator, Estimator)
+    builder = Networks(features, checkpoint, head.logits_dimension, is_v2)
     try:
         outputs = _predictions(head, builder.logits(dnn, linear))
     except NoLayer as refusal:
@@ -85,6 +85,13 @@ def to_keras(
             f"Keras's own layers cannot express this model: {refusal}. Write the model in Keras "
             "with layers of your own, and fill it with `load_into_keras`."
         ) from None
+    if unused := builder.unused_variables():
+        tf.get_logger().warning(
+            "The Keras model has no place for these variables of %s, so it may not predict as the "
+            "trained one did: %s. Create `estimator` with the arguments that it was trained with.",
+            checkpoint.prefix,
+            unused,
+        )
     for key in [key for key, value in outputs.items() if value.dtype == "float32"]:
         # Keras names an output's loss and metrics after its last layer.
         outputs[key] = layers.Identity(name=features.name(key))(outputs[key])
@@ -121,6 +128,8 @@ def _best_class(head: Any, logits: KerasTensor) -> dict[str, KerasTensor]:
     outputs = {PredictionKeys.PROBABILITIES: ops.softmax(logits), PredictionKeys.CLASS_IDS: ids}
     if vocabulary := head._classes.vocabulary:
         words = list(map(tf.compat.as_text, vocabulary))
-        names = layers.StringLookup(vocabulary=words, num_oov_indices=0, invert=True)
+        names = layers.StringLookup(
+            vocabulary=words, num_oov_indices=0, oov_token=unused_token(words), invert=True
+        )
         outputs[PredictionKeys.CLASSES] = names(ids)
     return outputs

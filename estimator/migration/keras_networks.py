@@ -1,9 +1,11 @@
 """The linear and DNN networks as Keras layers, with the weights of a checkpoint."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from keras import KerasTensor, layers, ops
 
 from .._tf import column_kinds as kinds
@@ -11,7 +13,7 @@ from .._tf import feature_columns as fc
 from ..canned import networks
 from ..canned.columns import checked_columns
 from . import keras_functions
-from .keras_features import Features, Ids
+from .keras_features import Features, Ids, check_built_in
 from .keras_functions import NoLayer
 from .variables import Checkpoint
 
@@ -27,33 +29,57 @@ class Networks:
         features: The model's inputs.
         checkpoint: The source of the weights.
         units: The number of logits.
+        is_v2: Whether the Estimator is of v2, which numbers the scopes that columns would share.
     """
 
-    def __init__(self, features: Features, checkpoint: Checkpoint, units: int) -> None:
+    def __init__(self, features: Features, checkpoint: Checkpoint, units: int, is_v2: bool) -> None:
         self._features, self._checkpoint, self._units = features, checkpoint, units
+        self._is_v2 = is_v2
+        self._used: set[str] = set()
         self._tables: dict[str, layers.Embedding] = {}
 
     def logits(self, dnn: networks.Dnn | None, linear: networks.Linear | None) -> KerasTensor:
         """The sum of the networks' logits. A refusal names every column that has no layer."""
         refusals = []
 
-        def for_each(columns: Any, convert: Callable, argument: str) -> Iterator[KerasTensor]:
-            for column in checked_columns(columns):
+        def for_each(columns: Any, parent: str, convert: Callable) -> list[KerasTensor]:
+            converted = []
+            for column, scope in self._scopes(columns):
                 try:
-                    yield convert(column, argument)
+                    check_built_in(column)
+                    converted.append(convert(column, f"{parent}/{scope}"))
                 except NoLayer as refusal:
                     refusals.append(f"the column {column.name!r}, as {refusal}")
+            return converted
 
         deep, wide = [], []
         if dnn:
-            deep = list(for_each(dnn.feature_columns, self._dense_values, _DNN_INPUTS))
+            deep = for_each(dnn.feature_columns, _DNN_INPUTS, self._dense_values)
         if linear:
-            wide = list(for_each(linear.feature_columns, self._term, linear.sparse_combiner))
+            term = functools.partial(self._term, combiner=linear.sparse_combiner)
+            wide = for_each(linear.feature_columns, _LINEAR, term)
         if refusals:
             raise NoLayer("; ".join(refusals))
         if dnn and linear:
             return layers.Add()([self._dnn(dnn, deep), self._linear(wide)])
         return self._dnn(dnn, deep) if dnn else self._linear(wide)
+
+    def unused_variables(self) -> list[str]:
+        """The weights of the checkpoint's networks that `logits` did not take."""
+        variables = self._checkpoint.variables.values()
+        names = (v.name for v in variables if not v.is_optimizer_state)
+        return [n for n in names if n.startswith(("dnn/", "linear/")) and n not in self._used]
+
+    def _scopes(self, columns: Any) -> Iterator[tuple[Any, str]]:
+        """Each column with the scope of its variables.
+
+        A scope has `_` for each odd character, and a graph ignores case as it keeps names apart. So
+        in v2, `a b` and `A_b` have the scopes `a_b_1` and `A_b`.
+        """
+        graph = tf.Graph()
+        for column in checked_columns(columns):
+            name = fc.scope_name(column)
+            yield column, graph.unique_name(name) if self._is_v2 else name
 
     def _dnn(self, network: networks.Dnn, parts: list[KerasTensor]) -> KerasTensor:
         values = layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
@@ -81,8 +107,8 @@ class Networks:
         layer.set_weights([self._read(f"{_LINEAR}/bias_weights", (self._units,))[None]])
         return layers.Add(name=self._features.name("linear_logits"))([*terms, bias])
 
-    def _term(self, column: Any, combiner: str) -> KerasTensor:
-        variable, name = f"{_LINEAR}/{fc.scope_name(column)}/weights", f"linear_{column.name}"
+    def _term(self, column: Any, scope: str, combiner: str) -> KerasTensor:
+        variable, name = f"{scope}/weights", f"linear_{column.name}"
         if isinstance(column, kinds.CATEGORICAL):
             ids = self._features.ids(column)
             table = self._table(variable, (_buckets(column), self._units), name)
@@ -90,7 +116,7 @@ class Networks:
         if isinstance(column, kinds.SHARED_EMBEDDING) and not fc.is_v2(column):
             raise NoLayer("a linear model does not name the weights of v1's shared embeddings")
         layer = layers.Dense(self._units, use_bias=False, name=self._features.name(name))
-        term = layer(self._dense_values(column, _LINEAR))
+        term = layer(self._dense_values(column, scope))
         self._fill(layer, [variable])
         return term
 
@@ -109,7 +135,7 @@ class Networks:
         if isinstance(column, kinds.INDICATOR):
             return _counted(ids, rows)
         if isinstance(column, kinds.EMBEDDING):
-            variable, name = f"{scope}/{fc.scope_name(column)}/embedding_weights", column.name
+            variable, name = f"{scope}/embedding_weights", column.name
         else:
             name = kinds.shared_table_name(column)
             variable = self._shared_variable(name, scope.partition("/")[0])
@@ -150,6 +176,7 @@ class Networks:
                 f"The model needs {name} of the shape {list(shape)}, but {self._checkpoint.prefix} "
                 f"{has}. Create `estimator` with the arguments that it was trained with."
             )
+        self._used.add(name)
         return self._checkpoint.read(name)
 
 

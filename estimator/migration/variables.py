@@ -27,6 +27,7 @@ _OPTIMIZER_PART = re.compile(
     r"good_steps)(_\d+)?|(?-i:Momentum(_\d+)?|ExponentialMovingAverage)",
     re.IGNORECASE,
 )
+_WEIGHT_NAMES = {"kernel", "bias", "weights", "biases", "embeddings", "embedding_weights"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,4 +137,7 @@ def find_checkpoint(path: str) -> str:
 def _is_optimizers(name: str, shapes: Mapping[str, list[int]]) -> bool:
     """A checkpoint does not record this. A slot has its variable's name, with one more part."""
     is_slot = shapes.get(name.rpartition("/")[0]) == shapes[name]
-    return is_slot or any(map(_OPTIMIZER_PART.fullmatch, name.split("/")))
+    parts = name.split("/")
+    if parts[-1] in _WEIGHT_NAMES:  # Its layer or feature may have any name, such as `SGD`.
+        parts = parts[:-2]
+    return is_slot or any(map(_OPTIMIZER_PART.fullmatch, parts))

@@ -82,6 +82,12 @@ def test_tolerance_and_weights_only(diff):
     assert "to within 0.25" in diff(a, b, "--tolerance=0.25", "--weights-only", code=0)
 
 
+def test_a_feature_that_is_named_like_an_optimizer_is_a_weight(diff):
+    a, b = ({"linear/SGD/weights": [x], "training/SGD/m/weights": [x]} for x in (1.0, 2.0))
+    report = diff(a, b, "--weights-only", "--json")
+    assert changes(report) == {("linear/SGD/weights", "linear/SGD/weights"): ["values"]}
+
+
 @pytest.mark.parametrize("pair", [(1.0, NAN), (2**60, 2**60 + 1), ("a", "b")])
 def test_differences_that_floats_would_hide(diff, pair):
     report = diff({"w": [pair[0]]}, {"w": [pair[1]]}, "--json", "--tolerance=0.5")

@@ -91,7 +91,7 @@ def specs(rows):
     return tf.data.Dataset.from_tensors(rows).element_spec
 
 
-def test_every_kind_of_column_and_the_file_loads_without_this_package(tmp_path):
+def test_every_kind_of_column_and_the_file_loads_without_this_package(tmp_path, warnings_logged):
     wide, deep = columns(tmp_path)
     model = tf.estimator.DNNLinearCombinedClassifier(
         tmp_path,
@@ -107,6 +107,7 @@ def test_every_kind_of_column_and_the_file_loads_without_this_package(tmp_path):
     )
     labels = np.array(["no", "yes", "maybe"] * 2)
     result, expected = converted(model, labels, feature_specs=specs(ROWS))
+    assert not any("no place" in message for message in warnings_logged)
     result.save(tmp_path / "model.keras")
     config = zipfile.ZipFile(tmp_path / "model.keras").read("config.json").decode()
     assert "estimator" not in config and "Lambda" not in config
@@ -143,6 +144,14 @@ def test_sparse_features_become_padded_inputs_and_reorder_a_cross(tmp_path):
     assert result.input["tags"].shape == (None, None)
 
 
+def test_weights_that_the_estimator_was_not_given_are_named(tmp_path, warnings_logged):
+    age, visits = map(fc.numeric_column, ["age", "visits"])
+    converted(tf.estimator.LinearRegressor([age, visits], tmp_path))
+    assert not any("no place" in message for message in warnings_logged)
+    estimator.to_keras(tf.estimator.LinearRegressor([age], tmp_path))
+    assert "['linear/linear_model/visits/weights']" in warnings_logged[-1]
+
+
 def test_a_cross_of_features_of_unknown_types_warns(tmp_path, warnings_logged):
     converted(tf.estimator.LinearRegressor([fc.crossed_column(["job", "city"], 20)], tmp_path))
     assert any("job" in message and "feature_specs" in message for message in warnings_logged)
@@ -151,7 +160,7 @@ def test_a_cross_of_features_of_unknown_types_warns(tmp_path, warnings_logged):
 @pytest.mark.parametrize(
     "share", [fc.shared_embeddings, v1.feature_column.shared_embedding_columns]
 )
-def test_v1_models_with_partitions_and_shared_embeddings(tmp_path, share):
+def test_v1_models_with_partitions_and_shared_embeddings(tmp_path, share, warnings_logged):
     words = [fc.categorical_column_with_hash_bucket(key, 6) for key in ("city", "job")]
     with tf.Graph().as_default():
         shared = share(words, 2)
@@ -164,6 +173,53 @@ def test_v1_models_with_partitions_and_shared_embeddings(tmp_path, share):
         input_layer_partitioner=v1.fixed_size_partitioner(2),
     )
     converted(model)
+    assert not any("no place" in message for message in warnings_logged)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        (tf.estimator.DNNLinearCombinedRegressor, ["年龄", "收入", "Age", "age"]),
+        (v1.estimator.DNNLinearCombinedRegressor, ["Age", "age"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:When providing `inputs` as a dict")
+def test_columns_whose_scopes_would_be_the_same_keep_their_own_weights(tmp_path, kind, keys):
+    rows = {key: np.roll(ROWS["point"][:, 1], shift) for shift, key in enumerate(keys)}
+    rows |= {"City": ROWS["city"], "city": ROWS["job"]}
+    words = [fc.categorical_column_with_hash_bucket(key, 6) for key in ("City", "city")]
+    model = kind(
+        tmp_path,
+        linear_feature_columns=list(map(fc.numeric_column, keys)),
+        dnn_feature_columns=[fc.embedding_column(column, 2) for column in words],
+        dnn_hidden_units=[3],
+        dnn_activation_fn=tf.tanh,
+    )
+    converted(model, rows=rows)
+
+
+def test_large_numbers_keep_their_precision_and_any_label_is_allowed(tmp_path):
+    start = 1_700_000_001
+    rows = {
+        "id": start + ROWS["visits"],
+        "time": start + np.float64(ROWS["age"]),
+        "job": ROWS["job"],
+    }
+    time = fc.numeric_column("time", dtype=tf.float64, normalizer_fn=lambda x: (x - start) / 100)
+    ids = fc.bucketized_column(fc.numeric_column("id", dtype=tf.int64), [0])
+    model = tf.estimator.DNNLinearCombinedClassifier(
+        tmp_path,
+        linear_feature_columns=[time, fc.crossed_column(["id", "job"], 50)],
+        dnn_feature_columns=[ids],
+        dnn_hidden_units=[2],
+        label_vocabulary=["no", "[UNK]"],
+    )
+    labels = np.array(["no", "[UNK]"] * 3)
+    result, expected = converted(model, labels, rows, feature_specs=specs(rows))
+    result.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    found = loaded({key: tf.constant(values) for key, values in rows.items()})
+    np.testing.assert_allclose(found["logits"], expected["logits"], atol=1e-5)
 
 
 def test_several_heads_and_further_training(tmp_path):
@@ -187,7 +243,11 @@ def test_several_heads_and_further_training(tmp_path):
 
 
 def test_each_column_without_a_layer_is_named(tmp_path):
+    class Own(type(fc.numeric_column("day"))):
+        pass
+
     refused = [
+        fc.bucketized_column(Own(*fc.numeric_column("day")), [1]),
         fc.crossed_column(["job", "city"], 20, hash_key=7),
         fc.numeric_column("age", normalizer_fn=lambda x: x - tf.reduce_mean(x)),
     ]
@@ -195,7 +255,7 @@ def test_each_column_without_a_layer_is_named(tmp_path):
     with pytest.raises(ValueError, match="`estimator` has no checkpoint"):
         estimator.to_keras(model)
     model.train(lambda: tf.data.Dataset.from_tensors((ROWS, LABELS)))
-    with pytest.raises(ValueError, match=r"'age'.*op Mean.*'city_X_job'.*hash_key"):
+    with pytest.raises(ValueError, match=r"'age'.*op Mean.*'city_X_job'.*hash_key.*'day_b.*a Own"):
         estimator.to_keras(model)
     with pytest.raises(ValueError, match="`feature_specs` must be a dict"):
         estimator.to_keras(model, feature_specs=specs((ROWS, LABELS)))
