@@ -25,7 +25,7 @@ install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m 
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test demo lint api bazel reference reference-tf1 moved-names programs benchmark faults \
-	differential frozen venv reference-venv clean
+	differential gpu-check frozen venv reference-venv clean
 
 test: venv
 	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
@@ -77,6 +77,9 @@ differential: venv $(REFERENCE_VENV)/.ready
 faults: venv
 	$(VENV)/bin/python tools/fault_campaign.py $(ARGS)
 	$(VENV)/bin/python tools/storage_campaign.py $(STORAGE_ARGS)
+
+gpu-check: venv
+	$(VENV)/bin/python tools/gpu_check.py $(ARGS)
 
 # Freezes the demo with PyInstaller and runs it. It takes some minutes.
 frozen: venv
