@@ -48,7 +48,10 @@ def write_durably(saver: v1.train.Saver, session: v1.Session, prefix: str) -> No
     storage.retry(write, prefix)
     if attempts > 1:
         leftovers.remove_drafts_of(prefix)
-    if not is_remote(prefix):
+    if is_remote(prefix):
+        # A sharded saver deletes this folder itself, but ignores a failure to do so.
+        storage.remove_folder(f"{prefix}_temp")
+    else:
         storage.sync(files.tensor_files(prefix))
 
 

@@ -87,6 +87,8 @@ class Evaluator:
                 f'`evaluate` must return a dict that has "global_step". Received: {metrics!r}'
             )
         self.checkpoint, self.metrics = checkpoint, metrics
+        # The name of a checkpoint need not end in its step.
+        final = final or self.is_last(metrics["global_step"])
         self.exports = [self._export(exporter, final) for exporter in spec.exporters]
         self.finished = final
 
@@ -100,6 +102,8 @@ class Evaluator:
 
     def make_missing_final_export(self) -> None:
         """Finishes a job that was ended between its last checkpoint and its final export."""
+        if not isinstance(self.estimator.model_dir, str):
+            return  # A test's mock of an Estimator may have no real folder.
         finals = [
             exporter for exporter in self._spec.exporters if isinstance(exporter, FinalExporter)
         ]
@@ -157,17 +161,17 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
 class _CheckpointWatcher:
     """Finds the newest checkpoint in a folder that another task writes, with few requests."""
 
-    def __init__(self, directory: str) -> None:
-        self._directory = directory
+    def __init__(self, estimator: EstimatorV1) -> None:
+        self._estimator = estimator
+        self._directory = estimator.model_dir
         self._current: str | None = None
         self._newest_sound: str | None = None
         self._unusable: set[str] = set()
 
     def newest(self, *, training_is_over: bool) -> str | None:
         """The newest checkpoint that is worth evaluating, if there is one."""
-        previous, self._current = self._current, choice.current(self._directory)
-        if self._current != previous or training_is_over:
-            self._newest_sound = choice.latest(self._directory)
+        if self._newest_sound is None or training_is_over or self._current_has_changed():
+            self._newest_sound = self._estimator.latest_checkpoint()
         if self._newest_sound not in self._unusable:
             return self._newest_sound
         # While training goes on, a new checkpoint will come. After it, an older one has to do.
@@ -179,6 +183,12 @@ class _CheckpointWatcher:
             log.warning("Passing over %s, which was deleted or is damaged: %s.", checkpoint, damage)
             self._unusable.add(checkpoint)
         return bool(damage)
+
+    def _current_has_changed(self) -> bool:
+        """Reads only the `checkpoint` file, whereas `latest_checkpoint` also checks the files."""
+        previous, self._current = self._current, choice.current(self._directory)
+        # With no such file, the Estimator is one that finds its checkpoints in a way of its own.
+        return self._current is None or self._current != previous
 
 
 class _ChiefDeadline:
@@ -225,7 +235,7 @@ def evaluate_continuously(
     """
     start_time = time.monotonic() + delay_secs
     directory = evaluator.estimator.model_dir
-    watcher = _CheckpointWatcher(directory)
+    watcher = _CheckpointWatcher(evaluator.estimator)
     limit_secs = evaluator.estimator.config.session_creation_timeout_secs
     chief_deadline = _ChiefDeadline(directory, limit_secs)
     while not evaluator.finished:

@@ -256,7 +256,8 @@ class BestExporter(_SavedModelExporter):
     def _after_export(self, estimator: EstimatorV1, path: bytes, result: EvalResult) -> None:
         self._best_eval_result = result
         # A test's mock of an Estimator may have no real folder, and return no real path.
-        if isinstance(estimator.model_dir, str) and isinstance(path, PathLike):
+        has_paths = isinstance(estimator.model_dir, str) and isinstance(path, PathLike)
+        if has_paths and storage.exists(paths.as_text(path)):
             version = os.path.basename(paths.as_text(path))
             best_results.record(estimator.model_dir, self.name, version, result)
 
