@@ -111,7 +111,7 @@ class Networks:
         variable, name = f"{scope}/weights", f"linear_{column.name}"
         if isinstance(column, kinds.CATEGORICAL):
             ids = self._features.ids(column)
-            table = self._table(variable, (_buckets(column), self._units), name)
+            table = self._table(variable, (kinds.num_buckets(column), self._units), name)
             return _combined(table, ids, combiner)
         if isinstance(column, kinds.SHARED_EMBEDDING) and not fc.is_v2(column):
             raise NoLayer("a linear model does not name the weights of v1's shared embeddings")
@@ -125,13 +125,11 @@ class Networks:
         if isinstance(column, fc.NUMERIC_COLUMNS):
             return self._features.numbers(column)
         if isinstance(column, kinds.BUCKETIZED):
-            return _counted(self._features.ids(column), _buckets(column))
+            return _counted(self._features.ids(column), kinds.num_buckets(column))
         if not isinstance(column, kinds.WRAPS_A_CATEGORICAL):
             raise NoLayer(f"Keras has no layer for a {type(column).__name__}")
-        ids, rows = (
-            self._features.ids(column.categorical_column),
-            _buckets(column.categorical_column),
-        )
+        ids = self._features.ids(column.categorical_column)
+        rows = kinds.num_buckets(column.categorical_column)
         if isinstance(column, kinds.INDICATOR):
             return _counted(ids, rows)
         if isinstance(column, kinds.EMBEDDING):
@@ -139,7 +137,7 @@ class Networks:
         else:
             name = kinds.shared_table_name(column)
             variable = self._shared_variable(name, scope.partition("/")[0])
-        width = (column.variable_shape if fc.is_v2(column) else column._variable_shape)[-1]
+        width = kinds.embedding_width(column)
         table = self._table(variable, (rows, width), name.partition("/")[0])
         table.trainable = getattr(column, "trainable", True)
         return _combined(table, ids, column.combiner, column.max_norm)
@@ -178,10 +176,6 @@ class Networks:
             )
         self._used.add(name)
         return self._checkpoint.read(name)
-
-
-def _buckets(column: Any) -> int:
-    return column.num_buckets if fc.is_v2(column) else column._num_buckets
 
 
 def _weights(ids: Ids) -> KerasTensor:

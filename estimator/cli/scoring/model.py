@@ -10,6 +10,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from ...export.loading import AnyTensor, ExportPredictor
+from ...graphs import op_types
 from .fields import BadRow, Field, Row
 
 _PARSERS = ("ParseExample", "ParseSingleExample", "ParseSequenceExample", "ParseSingleSequence")
@@ -98,12 +99,10 @@ class Model:
 def _is_parsed(tensor: AnyTensor) -> bool:
     if not isinstance(tensor, tf.Tensor) or tensor.dtype != tf.string:
         return False
-    graph = tensor.graph
-    types = {op.type for op in graph.get_operations()}
-    if not _parsers_of(tensor):  # The parser may be in a function, such as the body of a loop.
-        functions = graph.as_graph_def().library.function
-        types.update(node.op for function in functions for node in function.node_def)
-    return any(name.startswith(_PARSERS) for name in types)
+    # The parser may be in a function, such as the body of a loop.
+    return bool(_parsers_of(tensor)) or any(
+        name.startswith(_PARSERS) for name in op_types(tensor.graph)
+    )
 
 
 def _parsers_of(tensor: tf.Tensor) -> list[tf.Operation]:
