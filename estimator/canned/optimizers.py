@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from .._tf.legacy_optimizer import forward_later_settings
 from ..heads import training
 from ..heads.types import KerasOptimizer, TrainOp
 from . import plain_optimizers as plain
@@ -143,12 +144,14 @@ def _legacy_instance_for_current_graph(instance: Any, advances_step: bool) -> Ke
 
 
 def _unused(instance: KerasOptimizer) -> KerasOptimizer:
-    """Returns the instance the first time, and after that a copy of it as it was then."""
+    """Returns the instance the first time, and after that a copy that has not trained."""
     if instance not in _UNUSED_COPIES:
         try:
             _UNUSED_COPIES[instance] = copy.deepcopy(instance)
         except Exception as error:  # This matters only if there is a second graph to train.
             _UNUSED_COPIES[instance] = repr(error)
+        else:
+            forward_later_settings(instance, _UNUSED_COPIES[instance])
         return instance
     unused = _UNUSED_COPIES[instance]
     if isinstance(unused, str):

@@ -180,6 +180,15 @@ def test_replicas_share_the_optimizer_instance(tmp_path):
     np.testing.assert_allclose(model.get_variable_value("baseline/bias"), [expected], rtol=1e-5)
 
 
+def test_the_rate_of_an_optimizer_instance_can_be_changed_for_the_next_model(tmp_path):
+    optimizer = legacy().SGD(0.25)
+    V2.BaselineRegressor(tmp_path / "first", optimizer=optimizer).train(eights, steps=1)
+    optimizer.learning_rate = 0.125
+    model = V2.BaselineRegressor(tmp_path / "second", optimizer=optimizer).train(eights, steps=1)
+    expected = 2 * 0.125 * LABELS["number"][:8].mean()
+    np.testing.assert_allclose(model.get_variable_value("baseline/bias"), [expected], rtol=1e-5)
+
+
 def test_an_optimizer_that_cannot_be_copied_trains_once(tmp_path):
     optimizer = legacy().SGD()
     optimizer.lock = threading.Lock()
