@@ -9,6 +9,9 @@ _MISSING_NAME_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", 
 _ALL_ERRORS = {"Exception", "BaseException"}
 # An `if` that mentions one of these chooses between versions of Python or of a package.
 _PROBES = {"hasattr", "__version__", "VERSION", "version_info", "PY2", "PY3", "LooseVersion"}
+_PROBES |= {"hexversion", "python_version", "python_version_tuple"}
+# A program that may import these in several ways still needs what it takes from them.
+_NEVER_OPTIONAL = {"tensorflow", "tensorflow.compat.v1", "tensorflow.compat.v2", "numpy"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +22,8 @@ class Use:
         path: The full name. After `import tensorflow as tf`, `tf.nn.relu` is `tensorflow.nn.relu`.
         line: The line number.
         is_guarded: Whether the source expects that the name may be missing: the place is in a `try`
-            that handles that, or under a test of a version or of `hasattr`.
+            that handles that, or under a test of a version or of `hasattr`, or the name was
+            imported in such a place.
         keywords: The names of the keyword arguments if the place is a call, and otherwise None.
     """
 
@@ -43,10 +47,12 @@ class SourceNames(ast.NodeVisitor):
         defined: The names that the file binds in any other way, in any scope.
         assigned: The full names that the file assigns to, as in `tf.old_name = ...`.
         starred: The modules from which the file imports `*`.
+        method_calls: The calls of methods on objects that are not imported, by the method's name.
         absolute_imports: The modules that the file's absolute imports name.
 
     Raises:
         SyntaxError: This Python cannot parse the source.
+        RecursionError: The source is nested many hundreds of levels deep.
     """
 
     def __init__(self, source: bytes, package: str = "") -> None:
@@ -55,8 +61,10 @@ class SourceNames(ast.NodeVisitor):
         self.defined: set[str] = set()
         self.assigned: set[str] = set()
         self.starred: list[str] = []
+        self.method_calls: list[Use] = []
         self.absolute_imports: set[str] = set()
         self._plain_uses: list[Use] = []
+        self._optional_imports: set[str] = set()
         self._package = package
         self._is_guarded = False
         with warnings.catch_warnings():
@@ -70,7 +78,7 @@ class SourceNames(ast.NodeVisitor):
             self.absolute_imports.add(alias.name)
             root = alias.name.partition(".")[0]
             self.bound[alias.asname or root] = alias.name if alias.asname else root
-            self._record(alias.name, alias.lineno)
+            self._record_import(alias.name, alias.lineno)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         parts = self._package.split(".")
@@ -85,7 +93,7 @@ class SourceNames(ast.NodeVisitor):
             else:
                 path = f"{module}.{alias.name}".lstrip(".")
                 self.bound[alias.asname or alias.name] = path
-                self._record(path, alias.lineno)
+                self._record_import(path, alias.lineno)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
@@ -93,6 +101,8 @@ class SourceNames(ast.NodeVisitor):
         for target in node.targets:
             if isinstance(target, ast.Name) and path:
                 self.bound[target.id] = path
+                if self._is_guarded and path not in _NEVER_OPTIONAL:
+                    self._optional_imports.add(path)
             else:
                 self.visit(target)
 
@@ -119,6 +129,9 @@ class SourceNames(ast.NodeVisitor):
             keywords = tuple(keyword.arg for keyword in node.keywords if keyword.arg)
             self._record(path, node.func.lineno, keywords)
         else:
+            if isinstance(node.func, ast.Attribute):
+                line = node.func.end_lineno or node.lineno
+                self.method_calls.append(Use(node.func.attr, line, self._is_guarded))
             self.visit(node.func)
         self._visit_all([*node.args, *node.keywords])
 
@@ -146,14 +159,31 @@ class SourceNames(ast.NodeVisitor):
         # Catching everything probes for a name only around a line or two, not around a program.
         is_short = (node.body[-1].end_lineno or 0) - node.lineno <= 3
         is_probe = bool(handled & _MISSING_NAME_ERRORS or (handled & _ALL_ERRORS and is_short))
-        self._visit_all([*node.body, *node.handlers, *node.orelse], is_probe)
+        if all(isinstance(handler.body[-1], ast.Raise) for handler in node.handlers):
+            is_probe = False  # The program does not go on without the name.
+        before = dict(self.bound)
+        self._visit_all(node.body, is_probe)
+        preferred = dict(self.bound.items() - before.items())
+        self._visit_all(node.handlers, is_probe)
+        self.bound.update(preferred)  # A handler's import is only the second choice.
+        self._visit_all(node.orelse, is_probe)
         self._visit_all(node.finalbody)
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
         words = {getattr(item, "id", getattr(item, "attr", "")) for item in ast.walk(node.test)}
-        self._visit_all(ast.iter_child_nodes(node), bool(words & _PROBES))
+        is_probe = bool(words & _PROBES) or {"sys", "version"} <= words
+        self._visit_all(ast.iter_child_nodes(node), is_probe)
 
     visit_IfExp = visit_If
+
+    def visit_BinOp(self, node: ast.BinOp) -> None:
+        """Walks `a + b + ...` in a loop, since a generated table can outgrow the stack."""
+        left: ast.expr = node
+        operands = []
+        while isinstance(left, ast.BinOp):
+            operands.append(left.right)
+            left = left.left
+        self._visit_all([left, *reversed(operands)])
 
     def visit_Constant(self, node: ast.Constant) -> None:
         """Passes over a constant faster than the base class does."""
@@ -178,7 +208,15 @@ class SourceNames(ast.NodeVisitor):
         self._is_guarded = outer
 
     def _record(self, path: str, line: int, keywords: tuple[str, ...] | None = None) -> None:
-        self.uses.append(Use(path, line, self._is_guarded, keywords))
+        is_optional = any(f"{path}.".startswith(f"{name}.") for name in self._optional_imports)
+        self.uses.append(Use(path, line, self._is_guarded or is_optional, keywords))
+
+    def _record_import(self, path: str, line: int) -> None:
+        if not self._is_guarded:
+            self._optional_imports.discard(path)
+        elif path not in _NEVER_OPTIONAL:
+            self._optional_imports.add(path)
+        self._record(path, line)
 
     def _path_of(self, node: ast.expr) -> str | None:
         if isinstance(node, ast.Name):

@@ -26,6 +26,37 @@ BUILTINS = {
     "xrange": "range",
 }
 
+METHODS = {
+    "has_key": "the in operator",
+    "iteritems": "items",
+    "iterkeys": "keys",
+    "itervalues": "values",
+    "viewitems": "items",
+    "viewkeys": "keys",
+    "viewvalues": "values",
+}
+
+# Names that are gone from standard modules that still exist.
+LIBRARY_NAMES = {
+    "itertools.ifilter": "filter",
+    "itertools.ifilterfalse": "itertools.filterfalse",
+    "itertools.imap": "map",
+    "itertools.izip": "zip",
+    "itertools.izip_longest": "itertools.zip_longest",
+    "os.getcwdu": "os.getcwd",
+    "string.letters": "string.ascii_letters",
+    "string.lowercase": "string.ascii_lowercase",
+    "string.maketrans": "str.maketrans",
+    "string.uppercase": "string.ascii_uppercase",
+    "sys.maxint": "sys.maxsize",
+    "sys.setdefaultencoding": "nothing, since the default is UTF-8",
+    "urllib.quote": "urllib.parse.quote",
+    "urllib.unquote": "urllib.parse.unquote",
+    "urllib.urlencode": "urllib.parse.urlencode",
+    "urllib.urlopen": "urllib.request.urlopen",
+    "urllib.urlretrieve": "urllib.request.urlretrieve",
+}
+
 # Standard modules that Python 3, or one of its later releases, removed, and what replaces them.
 MODULES = {
     "ConfigParser": "configparser",

@@ -1,7 +1,9 @@
 """Reads a program's files, and lists the names that they take from outside the program."""
 
 import dataclasses
+import importlib.util
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -55,7 +57,8 @@ class Sources:
                 self._waiting.append(file)
             except SyntaxError as error:
                 self.syntax_errors[file] = error
-            except ValueError as error:  # Python 3.10 and 3.11 report null bytes this way.
+            # Python 3.10 and 3.11 report null bytes as a ValueError.
+            except (ValueError, RecursionError) as error:
                 self.syntax_errors[file] = SyntaxError(str(error))
         return self.files.get(file)
 
@@ -69,6 +72,9 @@ class Sources:
             self._located[key] = next((path for path in found if path and path.is_file()), None)
             if not self._located[key] and not name.startswith(("tensorflow", "keras", "numpy")):
                 self._located[key] = next(filter(None, found), None)
+            # A script inside a package imports the files beside it by their plain names.
+            if not self._located[key] and not is_installed(name):
+                self._located[key] = _module_in(importer.parent, name)
         return self._located[key]
 
     def _trace(self, path: str, importer: Path, depth: int = 0) -> str | None:
@@ -90,6 +96,13 @@ class Sources:
         if rest[0] not in names.defined and len(set(names.starred)) == 1:
             return self._trace(".".join([names.starred[0], *rest]), module, depth + 1)
         return None
+
+
+def is_installed(package: str) -> bool:
+    """Whether this Python can import the top-level `package`."""
+    if package in sys.modules:
+        return sys.modules[package] is not None
+    return importlib.util.find_spec(package) is not None
 
 
 def _python_files(folder: Path) -> Iterator[Path]:

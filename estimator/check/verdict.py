@@ -12,7 +12,7 @@ from .._tf.moved_names import names_only_in
 from ..tf1 import packages
 from ..tf1.contrib import modules as contrib
 from . import lookup, python_2
-from .sources import OutsideUse, Sources
+from .sources import OutsideUse, Sources, is_installed
 
 _CONTRIB = re.compile(r"tensorflow(?:_core|\.compat\.v1)?\.contrib(?:\.|$)(.*)")
 _KERAS = re.compile(r"tensorflow(?:\.compat\.v[12]|\.python)?\.keras\b")
@@ -84,23 +84,20 @@ def check(path: Path) -> Verdict:
     paths = {found.use.path for found in uses}
     needs_keras_2 = switch == "--legacy" or any(map(_KERAS_2_ONLY.match, paths))
     extras = ["tf1"] if switch == "--tf1" else ["keras2"] if needs_keras_2 else []
-    absent = {name for name in {path.partition(".")[0] for path in paths} if not _exists(name)}
+    imported = {path.partition(".")[0] for path in paths}
+    absent = {name for name in imported if not is_installed(name)}
+    problems = {*name_problems, *_source_problems(sources), *_import_problems(uses)}
+    problems.update(_standard_library_problems(uses))
     return Verdict(
         files=len(sources.files) + len(sources.syntax_errors),
         switch=switch,
         reason=reason,
         extras=extras,
-        missing_extras=[name for name in extras if not all(map(_exists, EXTRA_MODULES[name]))],
+        missing_extras=[name for name in extras if not all(map(is_installed, EXTRA_MODULES[name]))],
         missing_packages=sorted(absent - python_2.MODULES.keys() - lookup.ROOTS),
         uses_keras=any(map(_KERAS.match, paths)),
-        problems=sorted({*name_problems, *_source_problems(sources), *_import_problems(uses)}),
+        problems=sorted(problems),
     )
-
-
-def _exists(package: str) -> bool:
-    if package in sys.modules:
-        return sys.modules[package] is not None
-    return importlib.util.find_spec(package) is not None
 
 
 def _choose_switch(uses: list[OutsideUse]) -> tuple[str | None, str | None, list[Problem]]:
@@ -166,7 +163,7 @@ def _name_problems(uses: list[OutsideUse], switch: str | None) -> list[Problem]:
 def _can_look_up(path: str, switch: str | None) -> bool:
     """False for contrib, whose table is enough, and for what an extra that is missing provides."""
     needs_keras_2 = _KERAS_2_ONLY.match(path) or (switch and "keras" in path)
-    if _CONTRIB.fullmatch(path) or (needs_keras_2 and not _exists("tf_keras")):
+    if _CONTRIB.fullmatch(path) or (needs_keras_2 and not is_installed("tf_keras")):
         return False
     return path.partition(".")[0] in lookup.ROOTS
 
@@ -178,11 +175,24 @@ def _source_problems(sources: Sources) -> Iterator[Problem]:
         else:
             kind, text = "syntax", f"Python cannot parse this: {error.msg}. Correct the line."
         yield Problem(file, error.lineno or 1, kind, "", f"{text} Its names were not checked.")
+    own_names = {name for names in sources.files.values() for name in names.defined}
     for file, names in sources.files.items():
+        for use in names.method_calls:
+            if use.path in python_2.METHODS and use.path not in own_names and not use.is_guarded:
+                message = f"Only Python 2's dict has {use.path}. Use {python_2.METHODS[use.path]}."
+                yield Problem(file, use.line, "python2", use.path, message)
         for use in names.free_uses:
             if use.path in python_2.BUILTINS and not use.is_guarded and not names.starred:
                 message = f"Only Python 2 has {use.path}. Use {python_2.BUILTINS[use.path]}."
                 yield Problem(file, use.line, "python2", use.path, message)
+
+
+def _standard_library_problems(uses: list[OutsideUse]) -> Iterator[Problem]:
+    for found in uses:
+        name = ".".join(found.use.path.split(".")[:2])
+        if name in python_2.LIBRARY_NAMES:
+            message = f"Only Python 2 has {name}. Use {python_2.LIBRARY_NAMES[name]}."
+            yield Problem(found.file, found.use.line, "python2", name, message)
 
 
 def _import_problems(uses: list[OutsideUse]) -> Iterator[Problem]:
@@ -192,7 +202,7 @@ def _import_problems(uses: list[OutsideUse]) -> Iterator[Problem]:
         root = found.use.path.partition(".")[0]
         if (found.file, root) in reported:
             continue
-        if root in python_2.MODULES and not _exists(root):
+        if root in python_2.MODULES and not is_installed(root):
             message = f"This Python has no module {root}. Use {python_2.MODULES[root]}."
         elif found.use.path == "google.protobuf.descriptor.FieldDescriptor" and found.use.keywords:
             message = "An old protoc generated this file. Generate it again with 3.19 or later."

@@ -87,10 +87,68 @@ def test_a_script_is_read_with_the_modules_that_it_imports(tmp_path, check):
 
 
 def test_a_program_for_2_15_needs_no_switch(tmp_path, check):
-    write(tmp_path / "main.py", "import tensorflow as tf\ntf.estimator.DNNClassifier(n_classes=3)")
+    write(
+        tmp_path / "main.py",
+        """
+        import six
+        try:
+            import tensorflow.compat.v1 as tf
+        except ImportError:
+            import tensorflow as tf
+        try:
+            from tensorflow.python.ops.rnn_cell_impl import _Linear
+        except ImportError:
+            _Linear = object
+        try:
+            old_function = tf.nn.old_function
+        except AttributeError:
+            old_function = print
+        old_function()
+        if six.PY3:
+            import pickle
+        else:
+            import cPickle as pickle
+        tf.estimator.DNNClassifier(n_classes=3), tf.Session(), _Linear(), pickle.dumps
+        """,
+    )
     code, printed = check("main.py")
     assert code == 0
     assert "python main.py" in printed
+
+
+def test_python_2_that_still_parses_is_reported(tmp_path, check):
+    write(
+        tmp_path / "main.py",
+        """\
+        import sys, itertools
+        for key, value in {}.iteritems():
+            itertools.izip(key, value)
+        if sys.version[0] == "2":
+            sys.setdefaultencoding("utf8")
+        class Table:
+            def has_key(self, key): ...
+        try:
+            Table().has_key(sys.maxint)
+        except AttributeError:
+            raise
+        """,
+    )
+    code, printed = check("main.py", "--json")
+    found = [(p["line"], p["kind"], p["name"]) for p in json.loads(printed)["problems"]]
+    assert code == 1
+    assert found == [
+        (2, "python2", "iteritems"),
+        (3, "python2", "itertools.izip"),
+        (9, "python2", "sys.maxint"),
+    ]
+
+
+def test_a_script_in_a_package_finds_the_files_beside_it(tmp_path, check):
+    write(tmp_path / "package/__init__.py", "")
+    write(tmp_path / "package/train.py", "import neighbour")
+    write(tmp_path / "package/neighbour.py", "TABLE = " + " + ".join(["[1]"] * 900))
+    code, printed = check(".", "--json")
+    assert (code, json.loads(printed)["missing_packages"]) == (0, [])
 
 
 def test_a_missing_extra_stands_in_the_way(tmp_path, check):
