@@ -15,7 +15,27 @@ Table = dict[str, dict[str, list[str]]]
 _REPLACEMENTS = "tf_estimator_next.dropin.removed_from_tensorflow"
 _MULTI_GPU = {_REPLACEMENTS: ["multi_gpu_model"]}
 
+# The modules that 1.15's `tensorflow.python` showed as its own, by the package that has them.
+_SHORTCUTS = {
+    "eager": "context",
+    "framework": """config constant_op dtypes errors graph_util random_seed sparse_tensor
+        tensor_shape tensor_spec tensor_util""",
+    "lib.io": "file_io python_io",
+    "ops": """array_ops bitwise=bitwise_ops check_ops clip_ops control_flow_ops gen_array_ops
+        gen_math_ops gen_nn_ops image=image_ops initializers=initializers_ns manip=manip_ops
+        math_ops metrics nn nn_ops random_ops resource_variable_ops rnn rnn_cell sets sparse_ops
+        state_ops tensor_array_ops""",
+    "ops.linalg": "linalg",
+    "ops.losses": "losses",
+    "platform": "app flags gfile logging=tf_logging resource_loader sysconfig test tf_logging",
+    "training": "train=training",
+    "util": "deprecation function_utils nest tf_inspect",
+}
+
 _RENAMED: Table = {
+    "tensorflow.python": {
+        f"tensorflow.python.{package}": names.split() for package, names in _SHORTCUTS.items()
+    },
     "tensorflow.compat.v1.config": {_REPLACEMENTS: ["experimental_list_devices"]},
     "tensorflow.compat.v1.keras.utils": _MULTI_GPU,
     "tensorflow.keras.utils": _MULTI_GPU,

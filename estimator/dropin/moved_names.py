@@ -30,6 +30,8 @@ class MovedNames:
         """The object that had this name, or `NotImplemented` if the row does not know it."""
         if name in self.places:
             source, new_name = self.places[name]
+            if not hasattr(_load(source), new_name):
+                importlib.__import__(source, fromlist=[new_name])  # It may be a submodule.
             return getattr(_load(source), new_name)
         if self.successor and not name.startswith("__"):
             return getattr(_load(self.successor), name, NotImplemented)

@@ -1,7 +1,6 @@
 """Puts back what NumPy has removed since 1.18 and programs of that time use."""
 
 import functools
-import gc
 import math
 import sys
 import warnings
@@ -28,6 +27,7 @@ REMOVED: dict[str, Any] = {
     "NINF": -math.inf,
     "NAN": math.nan,
     "NaN": math.nan,
+    "alen": lambda a: len(sys.modules["numpy"].atleast_1d(a)),
     "alltrue": "all",
     "asfarray": _asfarray,
     "asscalar": lambda a: a.item(),
@@ -49,6 +49,11 @@ REMOVED: dict[str, Any] = {
     "unicode": str,
     "unicode_": "str_",
     "warnings": warnings,
+}
+
+REMOVED_FROM_ARRAYS: dict[str, Any] = {
+    "ptp": lambda array, *args, **kwargs: sys.modules["numpy"].ptp(array, *args, **kwargs),
+    "tostring": "tobytes",  # Nearly every old writer of TFRecords calls it.
 }
 
 # For each function, the keywords that it lost and their new names. None means "by position only".
@@ -85,24 +90,15 @@ def _with_binary_mode(fromstring: Callable, frombuffer: Callable) -> Callable:
     return call
 
 
-def _restore_tostring(ndarray: Any) -> None:
-    """Restores `ndarray.tostring`, which nearly every old writer of TFRecords calls."""
-    import ctypes
-
-    if "tostring" not in vars(ndarray):
-        # A class written in C refuses `setattr`, so this writes to the dict behind its `vars`.
-        (members,) = gc.get_referents(vars(ndarray))
-        members["tostring"] = ndarray.tobytes
-        ctypes.pythonapi.PyType_Modified(ctypes.py_object(ndarray))
-
-
 def _restore_names() -> None:
     np: Any = sys.modules["numpy"]
     add_missing(np, REMOVED)
     for name, renamed in RENAMED_KEYWORDS.items():
         setattr(np, name, _with_old_keywords(getattr(np, name), renamed))
     np.fromstring = _with_binary_mode(np.fromstring, np.frombuffer)
-    _restore_tostring(np.ndarray)
+    if hasattr(np, "exceptions"):
+        add_missing(np, {name: getattr(np.exceptions, name) for name in np.exceptions.__all__})
+    add_missing(np.ndarray, REMOVED_FROM_ARRAYS)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 import collections
 import collections.abc
 import functools
+import gc
 import math
 import sys
 import time
@@ -19,6 +20,10 @@ def getargspec(func: Callable[..., Any]) -> ArgSpec:
     return ArgSpec(*sys.modules["inspect"].getfullargspec(func)[:4])
 
 
+def _children(element: Any) -> list:
+    return list(element)
+
+
 _ABSTRACT_CLASSES = """Awaitable Callable Collection Container Coroutine Generator Hashable
     ItemsView Iterable Iterator KeysView Mapping MappingView MutableMapping MutableSequence
     MutableSet Reversible Sequence Set Sized ValuesView"""
@@ -26,6 +31,7 @@ _ABSTRACT_CLASSES = """Awaitable Callable Collection Container Coroutine Generat
 # For each module, or class in a module, the names that it lost. A string is the name that the same
 # thing has there today.
 REMOVED: dict[str, dict[str, Any]] = {
+    "array:array": {"fromstring": "frombytes", "tostring": "tobytes"},
     "base64": {"decodestring": "decodebytes", "encodestring": "encodebytes"},
     "collections": {name: getattr(collections.abc, name) for name in _ABSTRACT_CLASSES.split()},
     "configparser": {"SafeConfigParser": "ConfigParser"},
@@ -41,6 +47,8 @@ REMOVED: dict[str, dict[str, Any]] = {
         "assertRaisesRegexp": "assertRaisesRegex",
         "assertRegexpMatches": "assertRegex",
     },
+    "xml.etree.ElementTree:Element": {"getchildren": _children, "getiterator": "iter"},
+    "xml.etree.ElementTree:ElementTree": {"getiterator": "iter"},
 }
 
 
@@ -48,7 +56,19 @@ def add_missing(owner: object, names: dict[str, Any]) -> None:
     """Gives a module or class those of `names` that it lacks. See `REMOVED` for the values."""
     for name, value in names.items():
         if name not in vars(owner):
-            setattr(owner, name, getattr(owner, value) if isinstance(value, str) else value)
+            _add(owner, name, getattr(owner, value) if isinstance(value, str) else value)
+
+
+def _add(owner: object, name: str, value: object) -> None:
+    try:
+        setattr(owner, name, value)
+    except TypeError:
+        import ctypes
+
+        # A class written in C refuses `setattr`, so this writes to the dict behind its `vars`.
+        (members,) = gc.get_referents(vars(owner))
+        members[name] = value
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
 
 
 def _restore_names(place: str) -> None:
@@ -78,10 +98,23 @@ def _restore_random_arguments() -> None:
     random.sample, random.randrange = generator.sample, generator.randrange
 
 
+def _restore_json_encoding() -> None:
+    """Has `json.loads`, and so `json.load`, take the `encoding` that Python 3.8 ignored."""
+    json: Any = sys.modules["json"]
+    new_loads = json.loads
+
+    @functools.wraps(new_loads)
+    def loads(*args: Any, encoding: str | None = None, **options: Any) -> Any:
+        return new_loads(*args, **options)
+
+    json.loads = loads
+
+
 @functools.cache
 def restore() -> None:
     """Has each module get its old names when it is imported. A second call does nothing."""
     for place in REMOVED:
         after_import(place.partition(":")[0], functools.partial(_restore_names, place))
+    after_import("json", _restore_json_encoding)
     if sys.version_info >= (3, 11):
         after_import("random", _restore_random_arguments)

@@ -11,7 +11,8 @@ def test_legacy_restores_moved_and_removed_names(tmp_path):
     printed = program(
         tmp_path,
         """
-        import base64, collections, importlib, random, time
+        import array, base64, collections, importlib, io, json, random, time
+        from xml.etree import ElementTree
         import numpy as np
         import tensorflow as tf
         from tensorflow.python import debug
@@ -40,6 +41,11 @@ def test_legacy_restores_moved_and_removed_names(tmp_path):
         assert np.fromstring("1,2", sep=",").tolist() == [1, 2]
         assert np.in1d([[1, 2]], [2]).tolist() == [False, True]
         assert tf.train.Int64List(value=[True, 2]).value == [1, 2]
+        assert np.array([1, 4]).ptp() == 3 and np.alen([[1, 2]]) == 1
+        assert issubclass(np.VisibleDeprecationWarning, Warning)
+        assert json.load(io.StringIO("[1]"), encoding="utf-8") == [1]
+        assert array.array("b", [65]).tostring() == b"A"
+        assert [child.tag for child in ElementTree.XML("<a><b/></a>").getchildren()] == ["b"]
         assert isinstance([], collections.Iterable) and time.clock() > 0
         assert base64.encodestring(b"a") == b"YQ==\\n"
         assert random.sample({5}, 1) == [5] and random.randint(3, 3.0) == 3
