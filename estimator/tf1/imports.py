@@ -5,7 +5,7 @@ An import finder cannot do this. It is asked once for each module, not once for 
 
 import builtins
 import functools
-import importlib
+import importlib.util
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec
@@ -15,7 +15,7 @@ from typing import Any
 from ..dropin.aliases import alias_spec
 from ..import_hooks import is_real_import
 from .packages import is_tf1_code
-from .views import tf1_module
+from .views import tf1_module, with_moved_names_listed
 
 # 1.15 kept its files in a package named `tensorflow_core`, and editors added imports of that.
 _ROOTS = ("tensorflow", "tensorflow_core")
@@ -51,8 +51,10 @@ def _import_for_tf1(path: str, fromlist: Sequence[str] | None) -> ModuleType:
         sys.modules.setdefault(path, module)  # `pickle` imports a module, then looks for it there.
     if not fromlist:
         return tf1_module("tensorflow")
+    if "*" in fromlist:
+        return with_moved_names_listed(path, module)
     for name in fromlist:
-        if name != "*" and hasattr(module, "__path__") and not hasattr(module, name):
+        if hasattr(module, "__path__") and not hasattr(module, name):
             try:
                 tf1_module(f"{path}.{name}")
             except ModuleNotFoundError as error:
@@ -79,7 +81,8 @@ def _intercept_imports() -> None:
 
     @functools.wraps(real_import_module)
     def import_module(name: str, package: str | None = None) -> ModuleType:
-        if (path := _tensorflow_path(name)) and _is_called_by_tf1_code():
+        full_name = importlib.util.resolve_name(name, package) if package else name
+        if (path := _tensorflow_path(full_name)) and _is_called_by_tf1_code():
             return tf1_module(path)
         return real_import_module(name, package)
 

@@ -14,9 +14,12 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._tf.moved_names import names_only_in
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 OVERRIDES = "ESTIMATOR_TF1_PACKAGES"
 # TensorFlow, and what it and this package are built on.
@@ -38,19 +41,27 @@ def is_tf1_code(module_globals: Mapping[str, Any]) -> bool:
     if package in ("__main__", "__mp_main__") or not file:
         return True
     location = _top_level_location(Path(file), module_globals["__name__"])
-    return not is_installation_folder(location.parent) or is_tf1_package(location)
+    return not _is_installed(location) or is_tf1_package(location)
+
+
+@functools.cache
+def _is_installed(location: Path) -> bool:
+    """False for the program's own code, even if `pip install --target` put packages beside it."""
+    if location.parent.name in ("site-packages", "dist-packages"):
+        return True
+    records = location.parent.glob("*.dist-info/RECORD")
+    return any(_lists(record.read_text("utf-8"), location) for record in records)
+
+
+def _lists(record: str, location: Path) -> bool:
+    """Whether an installer's list of files has the package or module at `location`."""
+    return bool(re.search(rf"^{re.escape(location.name)}[/,]", record, re.MULTILINE))
 
 
 def _top_level_location(file: Path, module_name: str) -> Path:
     """The folder of the top-level package that holds a module, or the file of a lone module."""
     depth = module_name.count(".") + (file.stem == "__init__")
     return [file, *file.parents][min(depth, len(file.parents))]
-
-
-@functools.cache
-def is_installation_folder(folder: Path) -> bool:
-    """Whether pip or another installer puts packages in `folder`."""
-    return folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info"))
 
 
 @functools.cache
@@ -75,20 +86,32 @@ def _required_major_version(location: Path) -> int | None:
     """1 or 2, if the requirements of the package at `location` allow only that version."""
     import importlib.metadata
 
-    from packaging.requirements import Requirement
-
     for distribution in importlib.metadata.distributions(path=[str(location.parent)]):
         lines = [line for line in distribution.requires or () if line.startswith("tensorflow")]
         record = distribution.read_text("RECORD") if lines else None
-        if not re.search(rf"^{re.escape(location.name)}[/,]", record or "", re.MULTILINE):
+        if not _lists(record or "", location):
             continue
-        allowed = [r.specifier for r in map(Requirement, lines) if r.name in _DISTRIBUTIONS]
+        allowed = list(_tensorflow_versions(lines))
         pinned = [part.version.removesuffix(".*") for versions in allowed for part in versions]
         releases = {"1.15.5", "2.0.0", "2.15.1", *pinned}
         majors = {release[0] for release in releases for versions in allowed if release in versions}
         if len(majors) == 1:
             return int(majors.pop())
     return None
+
+
+def _tensorflow_versions(requirements: list[str]) -> Iterator["SpecifierSet"]:
+    """The versions that each requirement of TensorFlow itself allows."""
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import canonicalize_name
+
+    for line in requirements:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            continue  # Old installers took forms such as `>=1.12.*`. The source decides instead.
+        if canonicalize_name(requirement.name) in _DISTRIBUTIONS:
+            yield requirement.specifier
 
 
 def _tensorflow_paths(location: Path) -> Iterator[str]:
@@ -101,7 +124,7 @@ def _tensorflow_paths(location: Path) -> Iterator[str]:
             continue
         try:
             uses = SourceNames(source).uses
-        except SyntaxError:
+        except (SyntaxError, ValueError, RecursionError):
             continue  # This Python cannot import the file either, so it plays no part.
         for use in uses:
             root, *parts = use.path.split(".")

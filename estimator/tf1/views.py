@@ -9,6 +9,7 @@ from typing import Any
 
 from .._tf import moved_names
 from ..dropin.moved_names import MovedNames
+from ..import_hooks import after_import
 
 VERSION = "1.15.5"
 # `imports.py` replaces `importlib.import_module` with a function that calls this module.
@@ -70,11 +71,15 @@ def _viewed_paths() -> frozenset[str]:
     return moved_names.packages_above(stale) | {*stale, "tensorflow.compat", "tensorflow.version"}
 
 
+def _change_module(name: str, change: Callable[[ModuleType], None]) -> None:
+    change(sys.modules[name])
+
+
 @functools.cache
 def _view(path: str) -> View:
     v1 = _import_module("tensorflow").compat.v1
     if path == "tensorflow":
-        from .._tf import deprecation, v1_dimension, v1_variable
+        from .._tf import deprecation, v1_dimension, v1_keras_names, v1_variable
         from .contrib.modules import find_module
 
         # Only now, so that a child process that is no TensorFlow 1 program keeps v2 behavior.
@@ -82,6 +87,8 @@ def _view(path: str) -> View:
             v1.disable_v2_behavior()
         v1_variable.restore_positional_arguments()
         v1_dimension.accept_whole_floats()
+        for name, change in v1_keras_names.CHANGES.items():
+            after_import(name, functools.partial(_change_module, name, change))
         version = dict.fromkeys(["__version__", "VERSION"], lambda: VERSION)
         return View(path, v1, {**version, "contrib": lambda: find_module("")})
     if path == "tensorflow.compat":
@@ -105,3 +112,15 @@ def tf1_module(path: str) -> ModuleType:
     if not isinstance(module, ModuleType):
         module = _import_module(path)
     return _view(path) if path in _viewed_paths() else module
+
+
+def with_moved_names_listed(path: str, module: ModuleType) -> ModuleType:
+    """What `from path import *` should read. A moved name is otherwise found only on request."""
+    if path not in moved_names.moved():
+        return module
+    row = MovedNames(moved_names.moved()[path])
+    public = getattr(module, "__all__", None) or dir(module)
+    inherited = dir(_import_module(row.successor)) if row.successor else []
+    names = {name for name in (*public, *row.places, *inherited) if not name.startswith("_")}
+    listed = sorted(name for name in names if hasattr(module, name))
+    return View(path, module, {"__all__": lambda: listed})

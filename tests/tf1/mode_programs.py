@@ -37,6 +37,10 @@ SPELLINGS = {
         "tf.train.NewCheckpointReader"
     ),
     "it = importlib.import_module('tensorflow').Session": "tf.Session",
+    "it = importlib.import_module('.gfile', 'tensorflow').Open": "tf.gfile.Open",
+    "from tensorflow.python.keras.layers import *; it = LSTM": "tf.keras.layers.LSTM",
+    "from tensorflow.python.ops.control_flow_ops import *; it = case": "tf.case",
+    "from tensorflow.python import math_ops; it = math_ops.cast": "tf.cast",
     "it = __import__('tensorflow').Session": "tf.Session",
 }
 
@@ -72,6 +76,27 @@ def v1_behavior(directory):
         "v2 is reachable": tf.compat.v2.nn.dropout is not tf.nn.dropout,
         "values": values,
     }
+
+
+@suite.program()
+def names_of_keras_variables(directory):
+    layers = tf.keras.layers
+    sequences, images = tf.zeros([1, 2, 3]), tf.zeros([1, 4, 4, 2])
+    layers.LSTM(2)(sequences)
+    layers.SimpleRNN(2)(sequences)
+    layers.Bidirectional(layers.GRU(2))(sequences)
+    layers.RNN([layers.LSTMCell(2), layers.GRUCell(2)])(sequences)
+    layers.RNN(tf.nn.rnn_cell.GRUCell(2))(sequences)
+    layers.ConvLSTM2D(2, 1)(images[None])
+    layers.TimeDistributed(layers.Dense(2))(sequences)
+    layers.Embedding(3, 2)(sequences)
+    layers.LayerNormalization()(sequences)
+    layers.PReLU()(sequences)
+    layers.SeparableConv2D(2, 1)(images)
+    layers.DepthwiseConv2D(1)(images)
+    tf.keras.Sequential([layers.Dense(2), layers.BatchNormalization()])(sequences)
+    tf.keras.Sequential([layers.Conv1D(2, 1, input_shape=(2, 3)), layers.GRU(2)])(sequences)
+    return [f"{variable.op.name} {variable.shape.as_list()}" for variable in tf.global_variables()]
 
 
 def _estimator(directory):

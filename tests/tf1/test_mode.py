@@ -16,6 +16,8 @@ PACKAGES = {
     "old_names": (None, OLD, "1"),
     "new_names": (None, NEW, "2"),
     "pinned_to_1": ("tensorflow-gpu (==1.12.0)", "", "1"),
+    "other_spelling": ("tensorflow_gpu<2", "", "1"),
+    "outdated_metadata": ("tensorflow (>=1.12.*)", OLD, "1"),
     "needs_2": ("tensorflow>=2.4; extra == 'tf'", OLD, "2"),
     "open_ended": ("tensorflow>=1.13", OLD, "1"),
     "old_name_in_prose": (None, '"tf.placeholder"\ndef f(): tf.compat.v1.Session()', "2"),
@@ -41,6 +43,7 @@ def test_each_importer_gets_the_version_that_it_was_written_for(tmp_path):
     for name, (requirement, source, _) in PACKAGES.items():
         install_package(tmp_path / "installed", name, requirement, source)
     write(tmp_path / "program/helper.py", REPORT)
+    install_package(tmp_path / "program", "installed_beside_the_program", None, NEW)
     write(
         tmp_path / "program/child.py", REPORT + "print(VERSION, tf.contrib.training.HParams(a=3).a)"
     )
