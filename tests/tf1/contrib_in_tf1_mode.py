@@ -88,6 +88,13 @@ def test_hparams_that_1_15_pickled_load():
     ("call", "error", "argument"),
     [
         (lambda c: c.training.HParams(n=1).parse("n=x"), ValueError, "'n' is of type int"),
+        (lambda c: c.training.HParams(n=1).parse("m=2"), ValueError, "sets 'm'.*known.*: n"),
+        (lambda c: c.training.HParams(n=1).parse("n=2,n=3"), ValueError, "'n' more than once"),
+        (lambda c: c.training.HParams(n=1).parse("=3"), ValueError, "from '=3' onwards"),
+        (lambda c: c.training.HParams(n=None).parse("n=2"), TypeError, "'n' was defined as None"),
+        (lambda c: c.training.HParams(n=1).set_hparam("m", 2), KeyError, "'m' is not a"),
+        (lambda c: c.training.HParams(n=1).set_hparam("n", [2]), ValueError, "'n' takes"),
+        (lambda c: c.training.HParams(n=1).add_hparam("n", 2), ValueError, "'n' is taken"),
         (lambda c: c.training.HParams(n=1).to_proto(), NotImplementedError, "to_proto"),
         (lambda c: c.training.bucket([1], 0, [2], 2), ValueError, "batch_size"),
         (

@@ -1,6 +1,6 @@
 """The functions of `tf.contrib.layers` that turn its feature columns into tensors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -136,7 +136,7 @@ def _variable(
     shape: list[int],
     collections: Sequence[str] | None,
     trainable: bool,
-    initializer: Any = None,
+    initializer: Callable[..., tf.Tensor] | None = None,
 ) -> tf.Variable:
     everywhere = {v1.GraphKeys.GLOBAL_VARIABLES, v1.GraphKeys.MODEL_VARIABLES, *(collections or ())}
     initializer = initializer or v1.zeros_initializer()

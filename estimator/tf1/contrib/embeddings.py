@@ -1,7 +1,7 @@
 """The embedding functions of `tf.contrib.layers`, which tf-slim left out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.compat import v1
@@ -15,7 +15,7 @@ def embed_sequence(
     vocab_size: int | None = None,
     embed_dim: int | None = None,
     unique: bool = False,
-    initializer: Any = None,
+    initializer: Callable[..., tf.Tensor] | None = None,
     regularizer: Callable[[tf.Tensor], tf.Tensor] | None = None,
     trainable: bool = True,
     scope: str | v1.VariableScope | None = None,

@@ -11,6 +11,7 @@ from ...config import RunConfig
 from ...core import EstimatorV1
 from ...export import PredictOutput
 from ...heads import v1 as heads
+from ...heads.types import Features, Labels, WeightColumn
 from ...spec import EstimatorSpec, ModeKeys
 
 _MEAN = v1.losses.Reduction.SUM_OVER_BATCH_SIZE
@@ -18,7 +19,7 @@ _MEAN = v1.losses.Reduction.SUM_OVER_BATCH_SIZE
 
 def multi_class_head(
     n_classes: int,
-    weight_column: Any = None,
+    weight_column: WeightColumn = None,
     label_vocabulary: Sequence[str] | None = None,
     loss_reduction: str = _MEAN,
     loss_fn: Callable[..., tf.Tensor] | None = None,
@@ -43,7 +44,7 @@ def multi_class_head(
 
 
 def binary_classification_head(
-    weight_column: Any = None,
+    weight_column: WeightColumn = None,
     thresholds: Sequence[float] | None = None,
     label_vocabulary: Sequence[str] | None = None,
     loss_reduction: str = _MEAN,
@@ -69,7 +70,7 @@ def binary_classification_head(
 
 
 def regression_head(
-    weight_column: Any = None,
+    weight_column: WeightColumn = None,
     label_dimension: int = 1,
     loss_reduction: str = _MEAN,
     loss_fn: Callable[..., tf.Tensor] | None = None,
@@ -116,7 +117,7 @@ def forward_features(
     if names is not None and not all(isinstance(name, str) for name in names):
         raise TypeError(f"`keys` must be a string or a list of strings. Received: {keys!r}")
 
-    def model_fn(features: Any, labels: Any, mode: str, config: RunConfig) -> EstimatorSpec:
+    def model_fn(features: Features, labels: Labels, mode: str, config: RunConfig) -> EstimatorSpec:
         spec = estimator.model_fn(features, labels, mode, config)
         if mode != ModeKeys.PREDICT:
             return spec
@@ -137,7 +138,7 @@ def forward_features(
     return EstimatorV1(model_fn, config=estimator.config)
 
 
-def _forwarded(features: Mapping[str, Any], name: str, defaults: Mapping[str, Any]) -> tf.Tensor:
+def _forwarded(features: Features, name: str, defaults: Mapping[str, Any]) -> tf.Tensor:
     if name not in features:
         raise ValueError(f"`keys` has {name!r}, but the features are {sorted(features)}.")
     feature = v1.convert_to_tensor_or_sparse_tensor(features[name])
@@ -174,7 +175,11 @@ def replicate_model_fn(
         )
 
     def on_device(
-        features: Any, labels: Any, mode: str, params: Any = None, config: RunConfig | None = None
+        features: Features,
+        labels: Labels,
+        mode: str,
+        params: Any = None,
+        config: RunConfig | None = None,
     ) -> EstimatorSpec:
         with v1.device(devices[0]):
             return call_with(

@@ -70,7 +70,7 @@ class EmbeddingColumn:
     sparse_id_column: SparseColumn
     dimension: int
     combiner: str
-    initializer: Any
+    initializer: Callable[..., tf.Tensor] | None
     checkpoint: tuple[str, str] | None
     max_norm: float | None
     trainable: bool
@@ -196,7 +196,7 @@ def embedding_column(
     sparse_id_column: SparseColumn,
     dimension: int,
     combiner: str = "mean",
-    initializer: Any = None,
+    initializer: Callable[..., tf.Tensor] | None = None,
     ckpt_to_load_from: str | None = None,
     tensor_name_in_ckpt: str | None = None,
     max_norm: float | None = None,

@@ -9,6 +9,7 @@ from tensorflow.compat import v1
 
 from ...core import EstimatorV1
 from ...export.loading import load_predictor
+from ...export.saved_model import InputReceiver
 from ...paths import PathLike, as_text
 
 
@@ -114,7 +115,7 @@ def from_saved_model(
 
 def from_estimator(
     estimator: EstimatorV1,
-    serving_input_receiver_fn: Callable[[], Any],
+    serving_input_receiver_fn: Callable[[], InputReceiver],
     output_key: str | None = None,
     graph: tf.Graph | None = None,
     config: v1.ConfigProto | None = None,

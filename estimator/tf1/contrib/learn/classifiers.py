@@ -14,14 +14,13 @@ from ..feature_columns import Column, Features, RealValuedColumn, real_valued_co
 from ..wrapping_optimizers import clip_gradients_by_norm
 from .estimator import Estimator, InputFn
 from .keys import ModeKeys, PredictionKey, ProblemType
-from .specs import ModelFnOps
+from .specs import Arrays, FeatureEngineering, ModelFnOps, Tensors
 
 Optimizer: TypeAlias = v1.train.Optimizer | Callable[[], v1.train.Optimizer] | str | None
-FeatureEngineering = Callable[[Any, Any], tuple[Any, Any]] | None
 _LARGE_SLICE = 64 << 20
 
 
-def infer_real_valued_columns_from_input(x: Any) -> list[RealValuedColumn]:
+def infer_real_valued_columns_from_input(x: Arrays) -> list[RealValuedColumn]:
     """Describes the `x` of `fit`.
 
     Args:
@@ -50,7 +49,7 @@ class _Classifier(Estimator):
 
     def predict(  # type: ignore[override]
         self,
-        x: Any = None,
+        x: Arrays | None = None,
         input_fn: InputFn | None = None,
         batch_size: int | None = None,
         outputs: Sequence[str] | None = None,
@@ -74,7 +73,7 @@ class _Classifier(Estimator):
 
     def predict_classes(
         self,
-        x: Any = None,
+        x: Arrays | None = None,
         input_fn: InputFn | None = None,
         batch_size: int | None = None,
         as_iterable: bool = True,
@@ -90,11 +89,11 @@ class _Classifier(Estimator):
         Returns:
             The likeliest class of each example.
         """
-        return self._only(PredictionKey.CLASSES, x, input_fn, batch_size, as_iterable)
+        return self._predict_one_output(PredictionKey.CLASSES, x, input_fn, batch_size, as_iterable)
 
     def predict_proba(
         self,
-        x: Any = None,
+        x: Arrays | None = None,
         input_fn: InputFn | None = None,
         batch_size: int | None = None,
         as_iterable: bool = True,
@@ -110,10 +109,17 @@ class _Classifier(Estimator):
         Returns:
             The probability of each class, for each example.
         """
-        return self._only(PredictionKey.PROBABILITIES, x, input_fn, batch_size, as_iterable)
+        return self._predict_one_output(
+            PredictionKey.PROBABILITIES, x, input_fn, batch_size, as_iterable
+        )
 
-    def _only(
-        self, key: str, x: Any, input_fn: InputFn | None, batch_size: int | None, as_iterable: bool
+    def _predict_one_output(
+        self,
+        key: str,
+        x: Arrays | None,
+        input_fn: InputFn | None,
+        batch_size: int | None,
+        as_iterable: bool,
     ) -> Any:
         found = super().predict(x, input_fn, batch_size, [key], as_iterable)
         return (example[key] for example in found) if as_iterable else found[key]
@@ -127,7 +133,7 @@ class _Classifier(Estimator):
     def _partitioner(self, min_slice_size: int = 256 << 10) -> Callable[..., list[int]]:
         return v1.min_max_variable_partitioner(self.config.num_ps_replicas, 0, min_slice_size)
 
-    def _model(self, features: Any, labels: Any, mode: str) -> ModelFnOps:
+    def _model(self, features: Tensors, labels: tf.Tensor, mode: str) -> ModelFnOps:
         features = features if isinstance(features, dict) else {"": features}
         is_binary = self._size == 1
         with v1.variable_scope(self._scope):
@@ -186,7 +192,7 @@ def _metrics(
     }
 
 
-def _refuse(**arguments: Any) -> None:
+def _refuse(**arguments: object) -> None:
     if given := [name for name, value in arguments.items() if value]:
         raise NotImplementedError(f"`{given[0]}` is not provided. Use tf.estimator's classifiers.")
 
@@ -222,7 +228,7 @@ class LinearClassifier(_Classifier):
         enable_centered_bias: bool = False,
         _joint_weight: bool = False,
         config: RunConfig | None = None,
-        feature_engineering_fn: FeatureEngineering = None,
+        feature_engineering_fn: FeatureEngineering | None = None,
         label_keys: None = None,
     ) -> None:
         _refuse(enable_centered_bias=enable_centered_bias, _joint_weight=_joint_weight)
@@ -292,7 +298,7 @@ class DNNClassifier(_Classifier):
         gradient_clip_norm: float | None = None,
         enable_centered_bias: bool = False,
         config: RunConfig | None = None,
-        feature_engineering_fn: FeatureEngineering = None,
+        feature_engineering_fn: FeatureEngineering | None = None,
         embedding_lr_multipliers: None = None,
         input_layer_min_slice_size: int | None = None,
         label_keys: None = None,

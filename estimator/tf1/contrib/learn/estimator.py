@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 from tensorflow.compat import v1
 
 from .... import config as core_config
@@ -21,7 +22,7 @@ from ....spec import EstimatorSpec
 from .config import RunConfig
 from .keys import ModeKeys, PredictionKey, ProblemType
 from .monitors import replace_monitors_with_hooks
-from .specs import InputFnOps, MetricSpec, ModelFnOps
+from .specs import Arrays, FeatureEngineering, InputFnOps, MetricSpec, ModelFnOps, Tensors
 
 InputFn = Callable[[], Any]
 Metrics = Mapping[str, MetricSpec | Callable[..., Any]]
@@ -46,18 +47,20 @@ class Estimator:
         model_dir: str | None = None,
         config: core_config.RunConfig | None = None,
         params: Any = None,
-        feature_engineering_fn: Callable[[Any, Any], tuple[Any, Any]] | None = None,
+        feature_engineering_fn: FeatureEngineering | None = None,
     ) -> None:
         if model_fn is None:
             raise ValueError("`model_fn` must be a function. Received: None")
         self._model_fn, self.params = model_fn, params
-        self._engineer = feature_engineering_fn or (lambda features, labels: (features, labels))
+        self._feature_engineering_fn = feature_engineering_fn or (
+            lambda features, labels: (features, labels)
+        )
         config = config or RunConfig()
         if config.session_config is None and isinstance(config, RunConfig):
             session_config = v1.ConfigProto(allow_soft_placement=True)
             session_config.MergeFrom(config.tf_config)
             config = config.replace(session_config=session_config)
-        self.config = EstimatorV1(self._spec_maker(), model_dir, config).config
+        self.config = EstimatorV1(self._core_model_fn(), model_dir, config).config
 
     @property
     def model_dir(self) -> str:
@@ -66,8 +69,8 @@ class Estimator:
 
     def fit(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: Arrays | None = None,
+        y: Arrays | None = None,
         input_fn: InputFn | None = None,
         steps: int | None = None,
         batch_size: int | None = None,
@@ -88,16 +91,18 @@ class Estimator:
         Returns:
             This object.
         """
-        input_fn = _input(x, y, input_fn, batch_size, training=True)
-        self._core().train(input_fn, replace_monitors_with_hooks(monitors, self), steps, max_steps)
+        input_fn = _as_input_fn(x, y, input_fn, batch_size, training=True)
+        self._core_estimator().train(
+            input_fn, replace_monitors_with_hooks(monitors, self), steps, max_steps
+        )
         return self
 
     def evaluate(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: Arrays | None = None,
+        y: Arrays | None = None,
         input_fn: InputFn | None = None,
-        feed_fn: Callable[[], Mapping[Any, Any]] | None = None,
+        feed_fn: Callable[[], Mapping[tf.Tensor | str, ArrayLike]] | None = None,
         batch_size: int | None = None,
         steps: int | None = None,
         metrics: Metrics | None = None,
@@ -125,12 +130,14 @@ class Estimator:
             The metrics, the loss and the global step.
         """
         hooks = [*(hooks or ()), *([v1.train.FeedFnHook(feed_fn)] if feed_fn else ())]
-        input_fn = _input(x, y, input_fn, batch_size)
-        return self._core(metrics=metrics).evaluate(input_fn, steps, hooks, checkpoint_path, name)
+        input_fn = _as_input_fn(x, y, input_fn, batch_size)
+        return self._core_estimator(metrics=metrics).evaluate(
+            input_fn, steps, hooks, checkpoint_path, name
+        )
 
     def predict(
         self,
-        x: Any = None,
+        x: Arrays | None = None,
         input_fn: InputFn | None = None,
         batch_size: int | None = None,
         outputs: Sequence[str] | None = None,
@@ -151,9 +158,9 @@ class Estimator:
             An iterator. Without `as_iterable`, the predictions for all of `x`, or for the first
             batch of `input_fn`.
         """
-        source = _input(x, None, input_fn, batch_size if as_iterable else None)
+        source = _as_input_fn(x, None, input_fn, batch_size if as_iterable else None)
         one_by_one = as_iterable and not iterate_batches
-        found: Iterator[Any] = self._core().predict(
+        found: Iterator[Any] = self._core_estimator().predict(
             source, outputs, yield_single_examples=one_by_one
         )
         return found if as_iterable else next(found)
@@ -192,7 +199,7 @@ class Estimator:
 
         inputs: dict[str, tf.Tensor] = {}
 
-        def receiver() -> Any:
+        def receiver() -> ServingInputReceiver | TensorServingInputReceiver:
             features, _, placeholders = serving_input_fn()
             inputs.update(placeholders)
             kind = (
@@ -200,14 +207,14 @@ class Estimator:
             )
             return kind(features, placeholders)
 
-        core = self._core(default_output=default_output_alternative_key, inputs=inputs)
+        core = self._core_estimator(default_output=default_output_alternative_key, inputs=inputs)
         return core.export_savedmodel(
             export_dir_base, receiver, assets_extra, as_text, checkpoint_path, strip_default_attrs
         )
 
     def get_variable_names(self) -> list[str]:
         """Returns the names in the latest checkpoint."""
-        return self._core().get_variable_names()
+        return self._core_estimator().get_variable_names()
 
     def get_variable_value(self, name: str) -> np.ndarray:
         """Reads a variable from the latest checkpoint.
@@ -218,19 +225,19 @@ class Estimator:
         Returns:
             Its value.
         """
-        return self._core().get_variable_value(name)
+        return self._core_estimator().get_variable_value(name)
 
-    def _core(self, **options: Any) -> EstimatorV1:
-        return EstimatorV1(self._spec_maker(**options), config=self.config)
+    def _core_estimator(self, **options: Any) -> EstimatorV1:
+        return EstimatorV1(self._core_model_fn(**options), config=self.config)
 
-    def _spec_maker(
+    def _core_model_fn(
         self,
         metrics: Metrics | None = None,
         default_output: str | None = None,
         inputs: Mapping[str, tf.Tensor] | None = None,
     ) -> Callable[..., EstimatorSpec]:
-        def model_fn(features: Any, labels: Any, mode: str) -> EstimatorSpec:
-            features, labels = self._engineer(features, labels)
+        def model_fn(features: Tensors, labels: Tensors, mode: str) -> EstimatorSpec:
+            features, labels = self._feature_engineering_fn(features, labels)
             offered = {"params": self.params, "config": self.config, "model_dir": self.model_dir}
             wanted = {
                 k: v for k, v in {**offered, "mode": mode}.items() if k in fn_args(self._model_fn)
@@ -270,8 +277,12 @@ def _as_pair(metric: Any) -> Any:
     return tf.identity(last), tf.group(last.assign(metric))
 
 
-def _input(
-    x: Any, y: Any, input_fn: InputFn | None, batch_size: int | None, training: bool = False
+def _as_input_fn(
+    x: Arrays | None,
+    y: Arrays | None,
+    input_fn: InputFn | None,
+    batch_size: int | None,
+    training: bool = False,
 ) -> InputFn:
     if (x is None) == (input_fn is None):
         raise ValueError("Give either `x` or `input_fn`.")

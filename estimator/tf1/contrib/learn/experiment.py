@@ -240,7 +240,10 @@ class Experiment:
         return results, self._export(results)
 
     def _join_and_train(
-        self, delay_secs: float | None, hooks: Hooks = (), listeners: Sequence[Any] = ()
+        self,
+        delay_secs: float | None,
+        hooks: Hooks = (),
+        listeners: Sequence[v1.train.CheckpointSaverListener] = (),
     ) -> EstimatorV1 | Estimator:
         config = self.estimator.config
         if config.cluster_spec and config.master and getattr(config, "environment", "") != "local":
@@ -253,7 +256,12 @@ class Experiment:
         self._train(hooks, listeners, max_steps=self.train_steps)
         return self.estimator
 
-    def _train(self, hooks: Hooks = (), listeners: Sequence[Any] = (), **limit: Any) -> None:
+    def _train(
+        self,
+        hooks: Hooks = (),
+        listeners: Sequence[v1.train.CheckpointSaverListener] = (),
+        **limit: Any,
+    ) -> None:
         hooks = replace_monitors_with_hooks([*self._train_monitors, *hooks], self.estimator)
         if isinstance(self.estimator, Estimator):
             self.estimator.fit(input_fn=self._train_input_fn, monitors=hooks, **limit)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ....calling import fn_args
+from ....core import EstimatorV1
 from ....export.versions import keep_newest
 from .estimator import Estimator
 
@@ -24,7 +25,7 @@ class ExportStrategy(NamedTuple):
 
     def export(
         self,
-        estimator: Any,
+        estimator: Estimator | EstimatorV1,
         export_path: str,
         checkpoint_path: str | None = None,
         eval_result: Mapping[str, Any] | None = None,
@@ -71,7 +72,9 @@ def make_export_strategy(
         The strategy.
     """
 
-    def export(estimator: Any, folder: str, checkpoint_path: str | None = None) -> bytes:
+    def export(
+        estimator: Estimator | EstimatorV1, folder: str, checkpoint_path: str | None = None
+    ) -> bytes:
         options: dict[str, Any] = {"assets_extra": assets_extra, "as_text": as_text}
         if isinstance(estimator, Estimator):
             options["default_output_alternative_key"] = default_output_alternative_key

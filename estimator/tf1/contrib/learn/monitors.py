@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .specs import Arrays
+
 Hook: TypeAlias = v1.train.SessionRunHook
 
 
@@ -19,14 +21,14 @@ class ValidationMonitor(Hook):
         input_fn: As for that method.
         batch_size: As for that method.
         eval_steps: Its `steps`.
-        every_n_steps: Steps between looks for a new checkpoint.
+        every_n_steps: Steps between checks for a new checkpoint.
         metrics: As for that method.
         hooks: As for that method.
         early_stopping_rounds: How many steps training may go on without an improvement.
         early_stopping_metric: The metric that has to improve.
         early_stopping_metric_minimize: Whether lower is better.
         name: The suffix of the folder for the results.
-        check_interval_secs: The least time between two looks.
+        check_interval_secs: The least time between two checks.
 
     Attributes:
         best_step: The step at which the metric was best.
@@ -37,8 +39,8 @@ class ValidationMonitor(Hook):
 
     def __init__(
         self,
-        x: Any = None,
-        y: Any = None,
+        x: Arrays | None = None,
+        y: Arrays | None = None,
         input_fn: Callable[..., Any] | None = None,
         batch_size: int | None = None,
         eval_steps: int | None = None,
@@ -54,14 +56,19 @@ class ValidationMonitor(Hook):
         if x is None and input_fn is None:
             raise ValueError("A ValidationMonitor needs `x` or `input_fn`.")
         older = {"x": x, "y": y, "batch_size": batch_size, "metrics": metrics}
-        self._arguments = {"input_fn": input_fn, "steps": eval_steps, "hooks": hooks, "name": name}
+        self._arguments: dict[str, object] = {
+            "input_fn": input_fn,
+            "steps": eval_steps,
+            "hooks": hooks,
+            "name": name,
+        }
         self._arguments |= {key: value for key, value in older.items() if value is not None}
         self._every_n_steps, self._check_interval_secs = every_n_steps, check_interval_secs
         self._patience, self._metric = early_stopping_rounds, early_stopping_metric
         self._sign = 1 if early_stopping_metric_minimize else -1
         self._estimator: Any = None
         self._evaluated: str | None = None
-        self._last_look_step, self._last_look_time = 0, -float("inf")
+        self._last_check_step, self._last_check_time = 0, -float("inf")
         self.best_step: int | None = None
         self.best_value: float | None = None
         self.best_metrics: dict[str, Any] | None = None
@@ -81,19 +88,19 @@ class ValidationMonitor(Hook):
             raise ValueError("Pass a ValidationMonitor through replace_monitors_with_hooks first.")
         self._global_step = v1.train.get_global_step()
 
-    def after_run(self, run_context: Any, run_values: Any) -> None:
-        """Evaluates, if a look is due and finds a new checkpoint.
+    def after_run(self, run_context: v1.train.SessionRunContext, run_values: object) -> None:
+        """Evaluates, if a check is due and finds a new checkpoint.
 
         Args:
             run_context: The step's context.
             run_values: Unused.
         """
-        if time.monotonic() - self._last_look_time <= self._check_interval_secs:
+        if time.monotonic() - self._last_check_time <= self._check_interval_secs:
             return
         step = int(run_context.session.run(self._global_step))
-        if step < self._last_look_step + self._every_n_steps:
+        if step < self._last_check_step + self._every_n_steps:
             return
-        self._last_look_step, self._last_look_time = step, time.monotonic()
+        self._last_check_step, self._last_check_time = step, time.monotonic()
         latest = tf.train.latest_checkpoint(self._estimator.model_dir)
         if latest in (None, self._evaluated):
             return

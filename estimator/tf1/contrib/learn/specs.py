@@ -4,11 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
+from numpy.typing import ArrayLike
 from tensorflow.compat import v1
 
 from ....calling import fn_args
 
 Tensors: TypeAlias = tf.Tensor | Mapping[str, tf.Tensor]
+# Features or labels that are held in memory, with one row for each example.
+Arrays: TypeAlias = ArrayLike | dict[str, ArrayLike]
+FeatureEngineering: TypeAlias = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
 
 
 class ModelFnOps(NamedTuple):
