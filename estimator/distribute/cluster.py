@@ -58,8 +58,11 @@ def check_cluster(config: RunConfig) -> None:
 def training_shard(config: RunConfig) -> Shard:
     """This task's part of the training input. The chief has the index 0."""
     tasks = tf_config.trainers(whole_cluster(config))
-    task = (config.task_type, config.task_id)
-    return Shard(tasks.index(task) if task in tasks else 0, config.num_worker_replicas)
+    index = 0
+    if config.task_type == TaskType.WORKER and tasks:
+        # A sparse job leaves other workers out, so count by the task's index, not by its place.
+        index = config.task_id + sum(job != TaskType.WORKER for job, _ in tasks)
+    return Shard(index, max(config.num_worker_replicas, index + 1))
 
 
 def evaluation_shard(config: RunConfig) -> Shard:

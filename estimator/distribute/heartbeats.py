@@ -19,6 +19,9 @@ from ..tf_config import endpoint, trainers
 
 HEARTBEAT_SECS = 0.5
 _LONGEST_CALL_SECS = 5.0
+# The exit code of a task that has lost another. Kubeflow's `ExitCode` policy never retries 1. Its
+# current releases retry codes from 128 on, and older ones set 138 aside for this purpose.
+PEER_LOST_CODE = 138
 
 
 class HeartbeatTable:

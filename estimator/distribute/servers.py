@@ -1,5 +1,7 @@
 """Connects a task to its cluster: starts its server, and tells its strategies about the others."""
 
+import socket
+
 import tensorflow as tf
 
 from .. import tf_config
@@ -22,6 +24,9 @@ def start_server(config: RunConfig) -> str:
     target = f"grpc://{address}"
     if target in _servers or has_eager_server():
         return target
+    # With this setting, a launcher such as tf-yarn says that it starts the servers by itself.
+    if tf_config.load().get("environment") == "google" and is_listening(job, address):
+        return target
 
     # A session waits for every task that its server knows of, and the evaluator need not have a
     # server. So the evaluator and the other tasks are kept unaware of each other.
@@ -43,6 +48,15 @@ def start_server(config: RunConfig) -> str:
         )
         raise tf.errors.UnknownError(None, None, message) from error
     return target
+
+
+def is_listening(job: str, address: str) -> bool:
+    """Whether something accepts connections at the address of a task of `job`."""
+    try:
+        socket.create_connection(tf_config.endpoint(job, address), timeout=5).close()
+    except OSError:
+        return False
+    return True
 
 
 def give_cluster_to(strategy: tf.distribute.Strategy | None, config: RunConfig) -> None:

@@ -19,6 +19,7 @@ v1 = tf.compat.v1
 
 ME = sys.argv[-1]
 _reported = {}
+_servers = []
 
 
 def report(**figures):
@@ -278,6 +279,30 @@ def stuck_worker():
 def impatient():
     waits = {"heartbeat_timeout_secs": 2, "session_creation_timeout_secs": 3}
     run_job(models.make("model", experimental_max_worker_delay_secs=0, **waits), models.ones)
+
+
+def started_by_others():
+    """The launcher has started bare servers, and each worker's job lists only that worker."""
+    content = json.loads(os.environ["TF_CONFIG"])
+    cluster = {**content["cluster"], "worker": {3: content["cluster"]["worker"][0]}}
+    if ME == "worker0":
+        content.update(cluster=cluster, task={"type": "worker", "index": 3})
+    else:
+        del content["cluster"]["worker"]
+        _servers.extend(tf.distribute.Server(cluster, job, 0) for job in ("chief", "ps"))
+    os.environ["TF_CONFIG"] = json.dumps({**content, "environment": "google"})
+
+    config = {"experimental_max_worker_delay_secs": 0, "checkpoint_input": True}
+    if ME == "chief0":
+        # Its step outlasts both limits, so it has to decide whether the silent server is gone.
+        config |= {"heartbeat_timeout_secs": 10, "session_creation_timeout_secs": 1}
+        hook = tf.estimator.SessionRunHook()
+        hook.before_run = lambda context: wait_for("worker_is_late")
+        run_job(models.make("model", adding, **config), models.numbers(1), 99, [hook])
+    else:
+        late = [lambda: time.sleep(11), Path("worker_is_late").touch, lambda: time.sleep(2)]
+        hook = models.AtRun(1, lambda context: [action() for action in late])
+        run_job(models.make("model", adding, **config), models.numbers(4), 99, [hook])
 
 
 def sync_replicas():

@@ -63,3 +63,11 @@ def test_sync_replicas_end_with_the_shortest_input_and_the_master_evaluates(tmp_
     step, w = map(model.get_variable_value, ["global_step", "w"])
     assert step >= 3 and step <= w <= 3 * step  # Each step adds a mean of ones and threes.
     assert models.summary_steps(model.eval_dir())["loss"][-1] == step
+
+
+def test_servers_that_a_launcher_has_started_and_a_worker_that_the_chief_does_not_list(tmp_path):
+    with Cluster(tmp_path, "started_by_others", chief=1, worker=1, ps=1) as cluster:
+        assert cluster.start("chief0", "worker0").wait() == {"chief0": 0, "worker0": 0}
+
+    assert list(models.make(tmp_path / "model").get_variable_value("total")) == [1 + 10] * 4
+    assert (tmp_path / "model/worker.input-4-of-5.index").exists()

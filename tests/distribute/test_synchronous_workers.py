@@ -62,7 +62,7 @@ def test_a_chief_and_a_worker_through_many_calls(tmp_path, warnings_logged):
 
 def test_a_silent_worker_ends_the_others_and_a_restart_loses_nothing(tmp_path):
     with Cluster(tmp_path, "restartable", worker=2, evaluator=1) as cluster:
-        assert cluster.start().wait("worker0") == {"worker0": 1}
+        assert cluster.start().wait("worker0") == {"worker0": 138}
         assert "worker:1 has had no heartbeat for 8 s" in cluster.log("worker0")
         assert models.saved_steps(tmp_path / "model") == [0, 4]
         cluster.processes["worker1"].kill()
@@ -82,11 +82,11 @@ def test_same_as_2_15(name, tmp_path):
 
 def test_an_error_on_one_worker_ends_the_other(tmp_path):
     with Cluster(tmp_path, "failing", worker=2) as cluster:
-        assert cluster.start().wait("worker0") == {"worker0": 1}
+        assert cluster.start().wait("worker0") == {"worker0": 138}
     assert "worker:1 has failed" in cluster.log("worker0")
 
 
 def test_a_killed_chief_ends_the_worker(tmp_path):
     with Cluster(tmp_path, "killed", chief=1, worker=1) as cluster:
-        assert cluster.start().wait() == {"chief0": -signal.SIGKILL, "worker0": 1}
+        assert cluster.start().wait() == {"chief0": -signal.SIGKILL, "worker0": 138}
     assert "Start all workers again" in cluster.log("worker0")

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ...config import RunConfig, whole_cluster
+from ...config import RunConfig, TaskType, whole_cluster
 from ...loop import signals
 from ...loop.hooks.base import Hook
 from ...loop.hooks.checkpoint_scheduler import CheckpointScheduler
 from ...loop.role import CoordinationHook
 from ...loop.state import TrainingState
 from ...tf_config import trainers
-from ..heartbeats import HEARTBEAT_SECS, HeartbeatTable, exit_process
+from ..heartbeats import HEARTBEAT_SECS, PEER_LOST_CODE, HeartbeatTable, exit_process
+from ..servers import is_listening
 from . import protocol
 from .protocol import DONE, ENDING, IDLE, WORKING, wait_while
 
@@ -51,8 +52,10 @@ class WaitForWorkersHook(CoordinationHook):
         self._table = table
         self._heartbeat_timeout = config.heartbeat_timeout_secs
         self._session_timeout = config.session_creation_timeout_secs
-        self._workers = [f"{job}:{index}" for job, index in trainers(whole_cluster(config))[1:]]
-        self._servers = [f"ps:{index}" for index in range(config.num_ps_replicas)]
+        cluster = whole_cluster(config)
+        self._chief, *self._listed_workers = [f"{job}:{index}" for job, index in trainers(cluster)]
+        indices = cluster.task_indices(TaskType.PS) if TaskType.PS in cluster.jobs else []
+        self._servers = {f"ps:{i}": cluster.task_address(TaskType.PS, i) for i in indices}
         self._began_at = time.monotonic()
         self._stopped_at = math.inf
         self._step_began_at = math.inf  # It is infinite between steps.
@@ -96,9 +99,7 @@ class WaitForWorkersHook(CoordinationHook):
     def check_step(self) -> None:
         """Runs on the heartbeat's thread, and ends a step that waits for a task which has gone."""
         waited = time.monotonic() - self._step_began_at
-        needed = [*self._servers, *(self._workers if self._uses_sync_replicas else [])]
-        missing = [task for task in needed if self._status(task) in (_LOST, _ABSENT)]
-        if missing and waited > self._session_timeout:
+        if waited > self._session_timeout and (missing := self._missing_tasks()):
             exit_process(
                 f"{missing} did not answer for {self._session_timeout:g} s "
                 "(`session_creation_timeout_secs`). Check their logs, and TF_CONFIG."
@@ -109,7 +110,8 @@ class WaitForWorkersHook(CoordinationHook):
         if self._workers_that_are(ENDING, IDLE, DONE):
             self._coord.request_stop()  # That worker will send no more gradients.
         elif waited > timeout and (lost := self._workers_that_are(_LOST)):
-            exit_process(f"SyncReplicasOptimizer awaits {lost}, silent for over {timeout:g} s.")
+            reason = f"SyncReplicasOptimizer awaits {lost}, silent for over {timeout:g} s."
+            exit_process(reason, PEER_LOST_CODE)
 
     def end_job(self, write_end_marker: Callable[[], None]) -> None:
         """Lets the other tasks exit, including those that cannot see the chief's `model_dir`."""
@@ -157,7 +159,23 @@ class WaitForWorkersHook(CoordinationHook):
         wait_while(must_wait, self._stopped_at + _LAST_STEP_TIMEOUTS * self._heartbeat_timeout)
 
     def _workers_that_are(self, *statuses: str) -> list[str]:
-        return [worker for worker in self._workers if self._status(worker) in statuses]
+        # With a sparse job in TF_CONFIG, workers that the chief has no address for may take part.
+        posted = {key.partition(" ")[2] for key in self._table.ages}
+        unlisted = {task for task in posted if task.startswith("worker:") and task != self._chief}
+        workers = sorted({*self._listed_workers, *unlisted})
+        return [worker for worker in workers if self._status(worker) in statuses]
+
+    def _missing_tasks(self) -> list[str]:
+        """The tasks that a step needs, and that are gone or have never come."""
+        workers = self._workers_that_are(_LOST, _ABSENT) if self._uses_sync_replicas else []
+        # A server that is a bare `tf.distribute.Server`, as on SageMaker, sends no heartbeats.
+        servers = [
+            server
+            for server, address in self._servers.items()
+            if self._status(server) == _LOST
+            or (self._status(server) == _ABSENT and not is_listening(TaskType.PS, address))
+        ]
+        return [*servers, *workers]
 
     def _status(self, task: str) -> str:
         ages, timeout = self._table.ages, self._heartbeat_timeout

@@ -6,7 +6,7 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import tensorflow as tf
@@ -16,7 +16,7 @@ from ...config import RunConfig
 from ...graphs import reachable
 from ...loop.session import SessionTarget
 from ...spec import Nest
-from ..heartbeats import HeartbeatTable, exit_process
+from ..heartbeats import PEER_LOST_CODE, HeartbeatTable, exit_process
 
 # The group key and instance key of the message exchange, far from those that strategies count up.
 _COLLECTIVE_KEY = 0x45535431
@@ -107,15 +107,15 @@ class WorkerGroup:
         table, timeout = self._table, config.heartbeat_timeout_secs
         silent = f"has had no heartbeat for {timeout:g} s (`heartbeat_timeout_secs`)"
         if table.has_answered and table.secs_since_answer() > timeout:
-            exit_process(f"the chief {silent}. {_HOW_TO_RESUME}")
+            _exit_for_restart(f"the chief {silent}")
         for key, age in table.ages.items():
             if key.startswith("alive ") and age > timeout:
-                exit_process(f"{key.split()[1]} {silent}. {_HOW_TO_RESUME}")
+                _exit_for_restart(f"{key.split()[1]} {silent}")
             # Wait a little first, since this worker may be about to raise the same error itself.
             if key.startswith(failure_prefix) and age > timeout / 4:
                 failed = key.removeprefix(failure_prefix)
                 if failed != self.name:
-                    exit_process(f"{failed} has failed, and its log says why. {_HOW_TO_RESUME}")
+                    _exit_for_restart(f"{failed} has failed, and its log says why")
         present = sorted({key.split()[1] for key in table.ages if key.startswith("alive ")})
         if len(present) < self._size and time.time() - began > config.session_creation_timeout_secs:
             exit_process(
@@ -124,10 +124,21 @@ class WorkerGroup:
             )
 
 
+def _exit_for_restart(reason: str) -> NoReturn:
+    exit_process(f"{reason}. {_HOW_TO_RESUME}", PEER_LOST_CODE)
+
+
+class _LostContactError(SystemExit, RuntimeError):
+    """A RuntimeError that, unless it is caught, ends the process with its `code`."""
+
+
 def lost_contact_error() -> RuntimeError:
-    return RuntimeError(
-        f"Lost contact with another worker, which has probably died. {_HOW_TO_RESUME}"
-    )
+    """Logs that another worker is gone, and returns the error to raise."""
+    message = f"Lost contact with another worker, which has probably died. {_HOW_TO_RESUME}"
+    tf.get_logger().error(message)  # Python prints nothing for a SystemExit.
+    error = _LostContactError(message)
+    error.code = PEER_LOST_CODE
+    return error
 
 
 def collective_ops_behind(graph: tf.Graph, fetches: Nest) -> list[str]:
