@@ -5,10 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.data.ops import multi_device_iterator_ops
 from tensorflow.python.distribute import distribute_utils, ps_values, values
 
 # One value for each replica. `tf.distribute` has a public name only for its abstract base class.
 PerReplica = values.PerReplica
+
+# Deals a dataset's batches to several devices, and prefetches them there. The public
+# `prefetch_to_device` serves one device.
+MultiDeviceIterator = multi_device_iterator_ops.MultiDeviceIterator
 
 
 def loss_scaling(strategy: tf.distribute.Strategy) -> contextlib.AbstractContextManager[None]:

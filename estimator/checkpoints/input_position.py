@@ -58,6 +58,12 @@ class InputPosition:
         if not iterators or graph.get_collection(v1.GraphKeys.QUEUE_RUNNERS):
             raise _unsaveable_error("it does not come from a dataset")
         definition = graph.as_graph_def()
+        if any(node.op == "MultiDeviceIterator" for node in definition.node):
+            raise ValueError(
+                "CheckpointInputPipelineHook was created after the input had been set up to "
+                "prefetch to the devices, which cannot be saved. Pass the hook to `train`, or "
+                "use `RunConfig(checkpoint_input=True)` instead."
+            )
         bodies = [definition.node, *(body.node_def for body in definition.library.function)]
         if any(node.op == "GeneratorDataset" for body in bodies for node in body):
             raise _unsaveable_error("it comes from a Python generator")

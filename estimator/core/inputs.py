@@ -7,7 +7,12 @@ from tensorflow.compat import v1
 
 from ..config import RunConfig
 from ..distribute import cluster
-from ..distribute.feeding import AllOrNothingIterator, LookaheadIterator, ReplicaIterator
+from ..distribute.feeding import (
+    AllOrNothingIterator,
+    LookaheadIterator,
+    ReplicaIterator,
+    prefetch_devices,
+)
 from ..loop.hooks.base import Hook
 from ..spec import ModeKeys, Nest
 
@@ -77,9 +82,10 @@ def replica_iterator(
 ) -> ReplicaIterator:
     """An iterator that gives each of this worker's replicas a batch of `dataset`."""
     num_replicas = len(strategy.extended.worker_devices)
-    if mode == ModeKeys.TRAIN and cluster.spans_workers(strategy, config):
-        return LookaheadIterator(dataset, num_replicas)
-    return AllOrNothingIterator(dataset, num_replicas)
+    if mode != ModeKeys.TRAIN:
+        return AllOrNothingIterator(dataset, num_replicas)
+    kind = LookaheadIterator if cluster.spans_workers(strategy, config) else AllOrNothingIterator
+    return kind(dataset, num_replicas, prefetch_devices(strategy, config.checkpoint_input))
 
 
 def dataset_of(input_hooks: Sequence[Hook]) -> tf.data.Dataset | None:

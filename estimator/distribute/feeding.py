@@ -1,9 +1,11 @@
-"""Deals the batches of one plain iterator to a worker's replicas.
+"""Deals the batches of one dataset to a worker's replicas.
 
 The iterators of `tf.distribute` cannot be saved, and drop batches when the input ends between
-replicas. A plain iterator can be saved, and what is left over can still be evaluated.
+replicas. A plain iterator can be saved, and what is left over can still be evaluated. Only
+training on accelerators, with no position to save, reads through an iterator that prefetches.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,16 +13,30 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.session import add_control_input
-from .._tf.strategies import PerReplica
+from .._tf.strategies import MultiDeviceIterator, PerReplica
 from ..graphs import ScratchVariable
 from ..loop.hooks.base import Hook
+from ..loop.input_state import is_position_requested
 from ..spec import Nest
 
 log = tf.get_logger()
 
+_HOST_DEVICE_TYPE = "CPU"
+
+
+def prefetch_devices(strategy: tf.distribute.Strategy, saves_position: bool) -> Sequence[str]:
+    """The devices to which training batches are copied ahead of their step, if that can help."""
+    devices = strategy.extended.worker_devices
+    on_host = all(tf.DeviceSpec.from_string(d).device_type == _HOST_DEVICE_TYPE for d in devices)
+    return () if on_host or saves_position or is_position_requested() else devices
+
 
 class ReplicaIterator(Hook):
     """An iterator with one batch for each replica in a step. As a hook, it initializes itself.
+
+    Args:
+        dataset: The batches.
+        prefetch_to: The device of each replica, if its batches are to be prefetched to it.
 
     Attributes:
         dataset: The dataset that it reads.
@@ -30,7 +46,7 @@ class ReplicaIterator(Hook):
 
     batches: list[Nest]
 
-    def __init__(self, dataset: tf.data.Dataset) -> None:
+    def __init__(self, dataset: tf.data.Dataset, prefetch_to: Sequence[str]) -> None:
         if not isinstance(dataset, tf.data.Dataset):
             raise ValueError(
                 "Under a tf.distribute strategy, input_fn must return a tf.data.Dataset, so that "
@@ -38,7 +54,16 @@ class ReplicaIterator(Hook):
                 "dataset itself instead of its next element."
             )
         self.dataset = dataset
-        self._iterator = v1.data.make_initializable_iterator(dataset)
+        self._prefetch_to = list(prefetch_to)
+        if prefetch_to:
+            host = tf.DeviceSpec.from_string(prefetch_to[0]).replace(
+                device_type="CPU", device_index=0
+            )
+            self._iterator = MultiDeviceIterator(
+                dataset, self._prefetch_to, source_device=host.to_string()
+            )
+        else:
+            self._iterator = v1.data.make_initializable_iterator(dataset)
         self.initializer = [self._iterator.initializer]
 
     def get_next(self) -> Nest:
@@ -56,6 +81,16 @@ class ReplicaIterator(Hook):
     def after_create_session(self, session: v1.Session, coord: object) -> None:
         session.run(self.initializer)
 
+    def _device_of(self, replica: int) -> str:
+        """Where a replica's batch is when it has been read."""
+        return self._prefetch_to[replica] if self._prefetch_to else "/cpu:0"
+
+    def _read_batch(self, replica: int) -> Nest:
+        if not self._prefetch_to:
+            return self._iterator.get_next()
+        with tf.device(self._device_of(replica)):
+            return self._iterator.get_next(self._device_of(replica))
+
 
 class AllOrNothingIterator(ReplicaIterator):
     """Gives no replica its batch until all have one, so a step runs either whole or not at all.
@@ -65,25 +100,32 @@ class AllOrNothingIterator(ReplicaIterator):
         hook_feeds: Returns what hooks fed to that step.
     """
 
-    def __init__(self, dataset: tf.data.Dataset, num_replicas: int) -> None:
+    def __init__(
+        self, dataset: tf.data.Dataset, num_replicas: int, prefetch_to: Sequence[str] = ()
+    ) -> None:
         self.leftovers = 0
         self.hook_feeds: Callable[[], dict[tf.Tensor | str, Any]] = dict
         self._update_ops: Sequence[tf.Operation] = ()
         self._read_batches: list[Nest] = []
         self._count_writes: list[tf.Operation] = []
         with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
-            super().__init__(dataset)
+            super().__init__(dataset, prefetch_to)
             # The batches are read one after another. This counts those of an incomplete step.
             count = ScratchVariable(tf.int32)
             self._count = count.read()
             self.initializer.append(count.write(0))
             for replica in range(num_replicas):
                 with tf.control_dependencies(self._count_writes[-1:]):
-                    self._read_batches.append(self._iterator.get_next())
+                    self._read_batches.append(self._read_batch(replica))
                 with tf.control_dependencies(_tensors(self._read_batches[-1])):
                     self._count_writes.append(count.write((replica + 1) % num_replicas))
-            with tf.control_dependencies(self._count_writes[-1:]):
-                self.batches = _map_tensors(tf.identity, self._read_batches)
+            self.batches = []
+            for replica, batch in enumerate(self._read_batches):
+                with (
+                    tf.control_dependencies(self._count_writes[-1:]),
+                    tf.device(self._device_of(replica)),
+                ):
+                    self.batches.append(_map_tensors(tf.identity, batch))
 
     def evaluate_leftovers_with(self, update_ops: Sequence[tf.Operation]) -> None:
         """At the end, runs each batch that is left over through its own replica's update op."""
@@ -134,32 +176,54 @@ class LookaheadIterator(ReplicaIterator):
     A synchronous worker whose input ended during a step would leave the others waiting in theirs.
     """
 
-    def __init__(self, dataset: tf.data.Dataset, num_replicas: int) -> None:
-        def read_batches() -> list[Nest]:
-            batches: list[Nest] = []
-            for _ in range(num_replicas):
-                with tf.control_dependencies(_tensors(batches[-1:])):
-                    batches.append(self._iterator.get_next())
-            return batches
+    def __init__(
+        self, dataset: tf.data.Dataset, num_replicas: int, prefetch_to: Sequence[str] = ()
+    ) -> None:
+        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
+            super().__init__(dataset, prefetch_to)
+            self.batches = []
+            self._read_ahead: list[tf.Operation] = []
+            for replica in range(num_replicas):
+                self._add_replica(replica)
+
+    def _add_replica(self, replica: int) -> None:
+        """Adds the ops that store a replica's next batch, and those that give it to the step."""
+        device, has_stored = self._device_of(replica), ScratchVariable(tf.bool)
+        self.initializer.append(has_stored.write(False))
+        with tf.control_dependencies(self._read_ahead[-1:]):
+            ahead = self._read_batch(replica)
+
+        def place_of(tensor: tf.Tensor) -> contextlib.AbstractContextManager[None]:
+            # A GPU has variables of only some types.
+            fits = tensor.dtype.is_floating or tensor.dtype == tf.int64
+            return tf.device(device if fits else "/cpu:0")
+
+        stored, writes = [], []
+        for tensor in _tensors(ahead):
+            with place_of(tensor):
+                variable = ScratchVariable(tensor.dtype)
+                stored.append((variable, tensor))
+                writes.append(variable.write(tensor))
+        with tf.control_dependencies(writes):
+            self._read_ahead.append(has_stored.write(True))
 
         def take_stored() -> list[tf.Tensor]:
-            with tf.control_dependencies([has_stored.write(False)]):
-                return [tf.ensure_shape(variable.read(), like.shape) for variable, like in stored]
+            with tf.device("/cpu:0"):
+                taken = has_stored.write(False)
+            tensors = []
+            for variable, like in stored:
+                with tf.control_dependencies([taken]), place_of(like):
+                    tensors.append(tf.ensure_shape(variable.read(), like.shape))
+            return tensors
 
-        with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
-            super().__init__(dataset)
-            ahead, has_stored = read_batches(), ScratchVariable(tf.bool)
-            stored = [(ScratchVariable(tensor.dtype), tensor) for tensor in _tensors(ahead)]
-            with tf.control_dependencies([variable.write(tensor) for variable, tensor in stored]):
-                self._read_ahead = has_stored.write(True)
-            self.initializer.append(has_stored.write(False))
-            # A hook may run the model again within a step. That run reads batches of its own.
-            tensors = iter(
-                v1.cond(
-                    has_stored.read(), take_stored, lambda: _tensors(read_batches()), strict=True
-                )
-            )
-            self.batches = _map_tensors(lambda _: next(tensors), ahead)
+        def read_now() -> list[tf.Tensor]:
+            return _tensors(self._read_batch(replica))
+
+        # A hook may run the model again within a step. That run reads batches of its own.
+        is_stored = has_stored.read()
+        with tf.control_dependencies(_tensors(self.batches[-1:])), tf.device(device):
+            tensors = iter(v1.cond(is_stored, take_stored, read_now, strict=True))
+        self.batches.append(_map_tensors(lambda _: next(tensors), ahead))
 
     def read_ahead(self, session: v1.Session) -> bool:
         """Reads the batches of the next step. Returns False if the input has ended."""

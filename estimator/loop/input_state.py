@@ -1,8 +1,17 @@
 """The public hook that asks for the position of the input to be saved with the checkpoints."""
 
+import weakref
+
 from tensorflow.compat import v1
 
 _POLICIES = ("warn", "ignore", "fail")
+
+_hooks: "weakref.WeakSet[CheckpointInputPipelineHook]" = weakref.WeakSet()
+
+
+def is_position_requested() -> bool:
+    """Whether the program holds such a hook. The input is built before the hooks are looked at."""
+    return bool(_hooks)
 
 
 class CheckpointInputPipelineHook(v1.train.SessionRunHook):
@@ -25,6 +34,7 @@ class CheckpointInputPipelineHook(v1.train.SessionRunHook):
             raise ValueError(
                 f"`external_state_policy` must be one of {_POLICIES}. Received: {self.policy!r}"
             )
+        _hooks.add(self)
 
     def begin(self) -> None:
         """Is never called by `Estimator.train`, which acts on this hook instead of running it.

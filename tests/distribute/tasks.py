@@ -110,6 +110,12 @@ def many_calls():
 
     models.make("sparse", lookup, train_distribute=strategy).train(rows(), steps=6)
 
+    from tools import gpu_check  # Not at the top, which 2.15 also runs.
+
+    with gpu_check.prefetching_to_cpus():
+        gpu_check.ready_made_embeddings(Path("ready-made").absolute(), strategy)
+    gpu_check.keras_embeddings(Path("keras").absolute(), strategy)
+
     report(unequal=step_of(make("unequal").train(rows(17, repeat=1))))
 
     stop = models.AtRun(3, lambda context: context.request_stop())

@@ -1,5 +1,6 @@
 """What several devices need, checked on logical CPUs and on the structure of the graph."""
 
+import gc
 import itertools
 
 import numpy as np
@@ -8,7 +9,9 @@ import tensorflow as tf
 
 from estimator.graphs import reachable
 from tests import models
+from tests.dropin.processes import python
 from tests.models import CPUS, make
+from tools import gpu_check
 
 v1 = tf.compat.v1
 NCCL = tf.distribute.experimental.CommunicationOptions(implementation="NCCL")
@@ -32,27 +35,37 @@ def test_sparse_gradients_of_any_length_are_summed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "strategy",
-    [
-        lambda: tf.distribute.MirroredStrategy(CPUS),
-        lambda: tf.distribute.experimental.CentralStorageStrategy(CPUS),
-    ],
-    ids=["mirrored", "central"],
+    "strategy", [tf.distribute.MirroredStrategy, tf.distribute.experimental.CentralStorageStrategy]
 )
-def test_a_ready_made_model_with_embeddings(tmp_path, strategy):
-    def input_fn():
-        return growing_ids().skip(1).take(4).map(lambda ids: ({"id": ids[None]}, [[1.0]]))
+def test_a_ready_made_model_with_embeddings_trains_as_on_one_device(tmp_path, strategy):
+    with gpu_check.prefetching_to_cpus():
+        gpu_check.ready_made_embeddings(tmp_path, strategy(CPUS))
 
-    ids = tf.feature_column.categorical_column_with_identity("id", 5)
-    model = tf.estimator.DNNLinearCombinedRegressor(
-        tmp_path,
-        linear_feature_columns=[ids],
-        dnn_feature_columns=[tf.feature_column.embedding_column(ids, 2)],
-        dnn_hidden_units=[2],
-        config=tf.estimator.RunConfig(train_distribute=strategy()),
+
+def test_gpu_options_reach_the_first_session_of_a_process(tmp_path):
+    done = python(
+        gpu_check.__file__, "--group", "first-session", "--folder", tmp_path, cwd=tmp_path
     )
-    weights = model.train(input_fn).get_variable_value("linear/linear_model/id/weights")
-    assert (weights[:, 0] > 0).tolist() == [True, True, True, True, False]  # No batch has id 4.
+    assert done.stdout.startswith("passed")
+
+
+def test_batches_are_prefetched_unless_the_position_is_saved(tmp_path, warnings_logged):
+    devices = []
+
+    def model_fn(features, mode):
+        source = features.op.inputs[0].op
+        assert source.device == features.device
+        devices.append(tf.DeviceSpec.from_string(source.device).device_index)
+        return models.summing(features, mode)
+
+    model = make(tmp_path, model_fn, train_distribute=tf.distribute.MirroredStrategy(CPUS))
+    gc.collect()  # The hooks of earlier tests would turn prefetching off.
+    with gpu_check.prefetching_to_cpus():
+        model.train(models.numbers(5))
+        model.train(models.numbers(2), [tf.data.experimental.CheckpointInputPipelineHook(model)])
+    assert devices == [0, 1, 0, 0]
+    assert model.get_variable_value("w") == (1 + 2) / 2 + (3 + 4) / 2 + (1 + 2) / 2
+    assert any("its last 1 batch(es) were not trained on" in text for text in warnings_logged)
 
 
 def test_each_device_launches_its_nccl_ops_in_one_order(tmp_path):
