@@ -45,7 +45,7 @@ class EndMarker:
 
     def _says_job_is_over(self) -> bool:
         marker = self._read()
-        if "id" not in marker or any(marker.get(key) != value for key, value in self._job.items()):
+        if not self._is_of_this_job(marker):
             return False
         if marker != self._found_at_start:
             return True
@@ -53,6 +53,16 @@ class EndMarker:
         # remove, so it counts only after a while, and if no checkpoint has been saved since.
         grace_is_over = time.monotonic() >= self._grace_ends
         return grace_is_over and marker.get("global_step") == choice.saved_step(self._directory)
+
+    def _is_of_this_job(self, marker: dict[str, Any]) -> bool:
+        if "id" not in marker or marker.get("max_steps") != self._job["max_steps"]:
+            return False
+        ours, theirs = self._job.get("cluster"), marker.get("cluster")
+        if not isinstance(ours, dict):
+            return True
+        # Workers are not compared, because a scheduler may show each task only some of them.
+        jobs = (TaskType.CHIEF, TaskType.MASTER, TaskType.PS)
+        return isinstance(theirs, dict) and all(ours.get(job) == theirs.get(job) for job in jobs)
 
     def _read(self) -> dict[str, Any]:
         """The marker's content, which is empty if the file is missing or damaged."""

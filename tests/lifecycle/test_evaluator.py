@@ -32,3 +32,9 @@ def test_a_misshapen_end_marker_is_no_marker(tmp_path, content):
     (tmp_path / "training_ended.json").write_bytes(content)
     with pytest.raises(StillWaiting):
         run(as_task("evaluator", tmp_path))
+
+
+def test_the_marker_counts_though_each_task_sees_other_workers(tmp_path):
+    run(as_task("chief", tmp_path))
+    sparse = {"chief": ["127.0.0.1:0"], "worker": {"3": "127.0.0.1:1"}}
+    assert run(as_task("evaluator", tmp_path, sparse))[-1] == (3, True)

@@ -126,20 +126,22 @@ class CheckpointScheduler(ScheduledHook):
 
 def _non_finite_severity() -> tf.Tensor:
     """`_NAN`, `_INFINITE` or `_FINITE`, for the worst trainable weight. It copies no variable."""
-    severities = [tf.constant(_FINITE)]
+    extremes = []
     trainable = set(map(id, v1.trainable_variables()))
     for variable in v1.global_variables():
         if id(variable) in trainable and variable.dtype.is_floating:
             first_replica = getattr(variable, "values", [variable])[0]
             with tf.device(first_replica.device):
                 value = getattr(first_replica, "read_value_no_copy", first_replica.value)()
-                severities.append(_severity_of(value))
-    return tf.reduce_max(severities)
+                # The extremes show a NaN or an infinity just as a sum would, but a sum of finite
+                # weights can overflow.
+                extremes.append((tf.reduce_min(value), tf.reduce_max(value)))
+    with tf.device("/cpu:0"):
+        return tf.reduce_max([tf.constant(_FINITE), *(_severity_of(*pair) for pair in extremes)])
 
 
-def _severity_of(weights: tf.Tensor) -> tf.Tensor:
-    # The extremes show a NaN or an infinity just as a sum would, but a sum of finite weights can
-    # overflow. An empty tensor has the maximum -inf and the minimum +inf, which count as finite.
-    magnitude = tf.maximum(tf.reduce_max(weights), -tf.reduce_min(weights))
+def _severity_of(least: tf.Tensor, greatest: tf.Tensor) -> tf.Tensor:
+    # An empty tensor has the minimum +inf and the maximum -inf, which count as finite here.
+    magnitude = tf.maximum(greatest, -least)
     is_infinite = tf.equal(magnitude, float("inf"))
     return tf.where(tf.math.is_nan(magnitude), _NAN, tf.where(is_infinite, _INFINITE, _FINITE))
