@@ -30,11 +30,15 @@ def programs_own(hooks: Sequence[Hook]) -> list[Hook]:
 
 def held_update(hook: Hook, graph: tf.Graph, step_ops: set[tf.Operation]) -> tf.Operation | None:
     """An op that an attribute of `hook` leads to, which writes state and is no part of a step."""
+
+    def is_in_graph(value: object) -> bool:
+        is_element = isinstance(value, tf.Operation | tf.Tensor | tf.Variable)
+        return is_element and getattr(value, "graph", None) is graph
+
     held = [
         getattr(graph.as_graph_element(value), "op", value)
         for value in _leaves(getattr(hook, "__dict__", {}).values())
-        if isinstance(value, tf.Operation | tf.Tensor | tf.Variable)
-        and getattr(value, "graph", None) is graph
+        if is_in_graph(value)
     ]
     return min(_writes(reachable(held) - step_ops), key=lambda op: op.name, default=None)
 
