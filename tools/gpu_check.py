@@ -124,13 +124,15 @@ def resumed_input(folder, strategy):
 
 
 def gpu_options_come_first(folder):
-    """No session, and no eager op, sets up the GPUs without the config's `gpu_options`."""
+    """No session, nor the eager runtime, sets up the GPUs without the config's `gpu_options`."""
     session_config = v1.ConfigProto(allow_soft_placement=True)
     session_config.gpu_options.visible_device_list = "0"
     session_config.gpu_options.experimental.virtual_devices.add(memory_limit_mb=[MEMORY_LIMIT_MB])
     configs, create_session = [], v1.Session.__init__
 
     def record(session, target="", graph=None, config=None):
+        if not configs:
+            tf.config.threading.set_inter_op_parallelism_threads(2)  # Raises if eager has begun.
         configs.append(config or v1.ConfigProto())
         create_session(session, target, graph, config)
 
@@ -152,7 +154,6 @@ def gpu_options_come_first(folder):
     with v1.Session(config=session_config) as session:
         for device in session.list_devices():
             assert device.device_type != "GPU" or device.memory_limit_bytes <= MEMORY_LIMIT_MB << 20
-    tf.config.threading.set_inter_op_parallelism_threads(3)  # It raises after the first eager op.
 
 
 def prefetching_to_cpus():

@@ -22,6 +22,16 @@ def device_fn(config: RunConfig) -> Callable[[tf.Operation], str] | None:
     )
 
 
+def apply_gpu_options(config: RunConfig) -> None:
+    """Sets up this process's GPUs by the config's `gpu_options`. Call it before building a graph.
+
+    TensorFlow sets up each GPU's memory once. Building a graph starts the eager runtime, which
+    would do that first, with options of its own. A task with a server has done it by starting that.
+    """
+    if config.session_config.HasField("gpu_options") and not config.master:
+        v1.Session(graph=tf.Graph(), config=config.session_config).close()
+
+
 def session_config_for(
     base: v1.ConfigProto, strategy: tf.distribute.Strategy | None
 ) -> v1.ConfigProto:

@@ -13,7 +13,7 @@ from ..loop.role import WorkerRole
 from ..loop.session import SessionTarget
 from . import cluster
 from .asynchronous.worker import AsynchronousWorkerRole
-from .placement import session_config_for
+from .placement import apply_gpu_options, session_config_for
 from .servers import give_cluster_to, start_server
 from .synchronous.group import worker_group
 from .synchronous.role import SynchronousRole
@@ -28,7 +28,7 @@ def training_in_cluster(config: RunConfig) -> Iterator[None]:
     """
     cluster.check_cluster(config)
     strategy = config.train_distribute
-    _prepare_strategy(strategy, config)
+    _prepare_devices(strategy, config)
     with collectives_for_sessions(strategy), contextlib.ExitStack() as stack:
         if cluster.is_synchronous(config):
             stack.enter_context(worker_group(config, _training_target(config)).watching(config))
@@ -39,7 +39,7 @@ def training_in_cluster(config: RunConfig) -> Iterator[None]:
 def evaluating_in_cluster(config: RunConfig) -> Iterator[None]:
     """Spans a call of `evaluate`, as `training_in_cluster` spans one of `train`."""
     strategy = cluster.evaluation_strategy(config)
-    _prepare_strategy(strategy, config)
+    _prepare_devices(strategy, config)
     with collectives_for_sessions(strategy), contextlib.ExitStack() as stack:
         if cluster.spans_workers(strategy, config):
             stack.enter_context(worker_group(config, _evaluation_target(config)).watching(config))
@@ -75,8 +75,9 @@ def evaluation_role(config: RunConfig) -> WorkerRole:
     return WorkerRole(_evaluation_target(config), False, writes_summaries, *shard)
 
 
-def _prepare_strategy(strategy: tf.distribute.Strategy | None, config: RunConfig) -> None:
-    """Does what must be done before a graph is built under `strategy`."""
+def _prepare_devices(strategy: tf.distribute.Strategy | None, config: RunConfig) -> None:
+    """Does what must be done before a graph is built, under `strategy` if there is one."""
+    apply_gpu_options(config)
     if strategy:
         give_cluster_to(strategy, config)
         support_distributed_variables_in_dicts()
