@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from estimator.checkpoints.input_position import InputPosition
 from tests import models
 from tests.checkpoints import damage, position_programs
 from tests.models import CPUS, AtRun, classifier, make, numbers, table
@@ -80,6 +81,19 @@ def test_other_data_in_the_same_pipeline_restarts_with_a_warning(tmp_path, warni
     model = make(tmp_path, checkpoint_input=True).train(rows(1.0), steps=2)
     assert model.train(rows(100.0), steps=2).get_variable_value("w") == 202
     assert any("does not fit" in text for text in warnings_logged)
+
+
+def test_a_position_whose_keys_have_no_sizes_still_resumes(tmp_path, monkeypatch):
+    def save_as_version_1(position, session, prefix):
+        position._version_1_saver.save(
+            session, prefix + position.suffix, write_meta_graph=False, write_state=False
+        )
+
+    model = make(tmp_path, checkpoint_input=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(InputPosition, "save", save_as_version_1)
+        model.train(numbers(), steps=2)
+    assert model.train(numbers(), steps=1).get_variable_value("w") == 1 + 2 + 3
 
 
 def in_a_function(rows, size):
