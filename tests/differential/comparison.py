@@ -31,6 +31,14 @@ class Failure:
 
 FAILURES_OF_THE_REFERENCE = [
     Failure(
+        "`InMemoryEvaluatorHook` with a mutable table or other saved state",
+        "ValueError",
+        "does not support saveables",
+        lambda plan: (
+            "in_memory_evaluator" in hooks_of(plan) and "mutable_table" in plan["extra_state"]
+        ),
+    ),
+    Failure(
         "An early stopping hook is added to a run that has a checkpoint",
         "NotFoundError",
         "Restoring from checkpoint failed",
