@@ -12,7 +12,8 @@ from ..checkpoints import choice
 from ..checkpoints.weight_source import WeightSource
 from ..core import EstimatorV1
 from ..core.arguments import InputFn, check_step_count
-from ..distribute.cluster import is_synchronous
+from ..core.evaluation import strategy_scope
+from ..distribute.cluster import evaluation_strategy, is_synchronous
 from ..loop.evaluation import EvaluationLoop
 from ..loop.events import write_evaluation
 from ..loop.hooks.base import Hook
@@ -73,8 +74,9 @@ class InMemoryEvaluatorHook(Hook):
                 other than variables, that the training graph lacks.
         """
         self._runs = 0
+        strategy = evaluation_strategy(self._estimator.config)
         with tf.Graph().as_default() as self._graph:
-            self._evaluation = self._estimator._build_evaluation(self._input_fn)
+            self._evaluation = self._estimator._build_evaluation(self._input_fn, strategy)
         scaffold = self._evaluation.spec.scaffold
         if scaffold.saver or user_init_fn(scaffold):
             raise ValueError(
@@ -101,7 +103,7 @@ class InMemoryEvaluatorHook(Hook):
         hooks = [*evaluation.input_hooks, *self._hooks, *spec.evaluation_hooks]
         target = SessionTarget(self._estimator._session_config)
         self._weights.training_session = training_session
-        with reopened(self._graph):
+        with reopened(self._graph), strategy_scope(self._estimator.config):
             loop = EvaluationLoop(evaluation.update_op, spec.loss, evaluation.values, self._steps)
             results = loop.run(hooks, spec.scaffold, self._weights, target, progress=False)
             write_evaluation(self._estimator.eval_dir(self._name), results, None)
