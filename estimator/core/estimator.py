@@ -416,6 +416,7 @@ class EstimatorV1:
         """
         mode, hooks = ModeKeys.PREDICT, check_hooks(hooks)
         checkpoint = choose_checkpoint(self._model_dir, checkpoint_path)
+        placement.apply_gpu_options(self._effective_config())
         with self._graph_reuse(mode, hooks, checkpoint) as reuse:
             with tf.Graph().as_default() as graph:
                 with self._building_graph():
@@ -459,6 +460,7 @@ class EstimatorV1:
                 checkpoint at `checkpoint_path`.
         """
         checkpoint = choose_checkpoint(self._model_dir, checkpoint_path)
+        placement.apply_gpu_options(self._effective_config())
         with tf.Graph().as_default():
             receiver, spec = self._build_from_receiver(serving_input_receiver_fn, ModeKeys.PREDICT)
             self._maybe_warm_start(checkpoint)
@@ -597,6 +599,7 @@ class EstimatorV1:
             self._model_dir, checkpoint_path, self._warm_start_settings
         )
         base = path_text(export_dir_base, "export_dir_base")
+        placement.apply_gpu_options(self._effective_config())
         with versions.new_version(base) as (draft_dir, final_dir):
             builder = saved_model.new_builder(draft_dir)
             for mode in modes:
