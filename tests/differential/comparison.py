@@ -150,6 +150,20 @@ def _later_evaluations_from_a_queue(plan, ours, theirs):
                     _drop_losses(call)
 
 
+@allows("An early stopping hook that checks every few steps")
+def _stop_one_step_apart(plan, ours, theirs):
+    """From a call that stopped a step sooner or later, nothing more can be compared."""
+    for index, (planned, *pair) in enumerate(
+        zip(plan["calls"], ours["calls"], theirs["calls"], strict=False)
+    ):
+        if "early_stopping" in planned.get("hooks", ()) and all(c.get("checkpoint") for c in pair):
+            our_step, their_step = (c["checkpoint"]["values"]["global_step"] for c in pair)
+            if abs(our_step - their_step) == 1:
+                for run in (ours, theirs):
+                    run.update(calls=run["calls"][:index], files=[], summaries={})
+                return
+
+
 def _drop_losses(call):
     call["hooks"] = [entry for entry in call.get("hooks", ()) if isinstance(entry, str)]
 
