@@ -41,6 +41,8 @@ def model_fn(features, labels, mode, config):
     if mode == tf.estimator.ModeKeys.TRAIN:
         variables = graph.trainable_variables
         gradients = mtf.gradients([loss], [variable.outputs[0] for variable in variables])
+        # Otherwise a kernel could be updated while the backward pass has yet to read it.
+        gradients = [mtf.depend(gradient, gradients) for gradient in gradients]
         updates = mtf.optimize.SgdOptimizer(0.3).apply_grads(gradients, variables)
 
     devices = mtf.placement_mesh_impl.PlacementMeshImpl("all:2", "hidden:all", ["/cpu:0", "/cpu:1"])
