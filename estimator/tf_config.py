@@ -45,8 +45,8 @@ class _WrongJsonTypeError(TypeError, ValueError):
 
 
 def _field_error(
-    field: str, expected: str, received: object, kind: type[ValueError] = ValueError
-) -> ValueError:
+    field: str, expected: str, received: object, kind: type[Exception] = ValueError
+) -> Exception:
     return kind(f"`{field}` in TF_CONFIG must be {expected}. Received: {received!r}")
 
 
@@ -63,7 +63,7 @@ def load() -> dict[str, Any]:
         if not isinstance(content.get(field) or {}, dict):
             raise _field_error(field, "an object", content[field], _WrongJsonTypeError)
     if content.get("service") is not None and not isinstance(content["service"], dict):
-        raise _field_error("service", "an object", content["service"], _WrongJsonTypeError)
+        raise _field_error("service", "an object", content["service"], TypeError)
     if (folder := content.get("model_dir")) == "" or not isinstance(folder, str | None):
         raise _field_error("model_dir", "a path, or left out", folder)
     return content
@@ -183,7 +183,8 @@ def _as_index(value: Any) -> int:
     try:
         index = int(value)
     except TypeError:
-        raise _field_error("task.index", expected, value, _WrongJsonTypeError) from None
+        kind = ValueError if value is None else _WrongJsonTypeError
+        raise _field_error("task.index", expected, value, kind) from None
     except (ValueError, OverflowError):
         raise _field_error("task.index", expected, value) from None
     if index < 0:

@@ -7,8 +7,9 @@ from absl import flags
 from .failure import failing_with
 from .options import UsageError, parse
 
-USAGE = """estimator inspect PATH [--variables] [--history] [--signatures] [--metric NAME]
-                         [--sort METRIC] [--goal min|max] [--quick] [--json | --csv]"""
+USAGE = """estimator inspect MODEL_DIR [--variables] [--history] [--signatures]
+                         [--metric NAME] [--sort METRIC] [--goal min|max] [--quick]
+                         [--json | --csv]"""
 
 
 def main(args: Sequence[str]) -> int:
