@@ -52,6 +52,18 @@ FAILURES_OF_THE_REFERENCE = [
     ),
     Failure(
         "The replicas' `init_feed_dict` and `summary_op`",
+        "TypeError",
+        "should be zero or more (nested) Tensors",
+        lambda plan: plan["strategy"] and "init_feed_dict" in plan["scaffold"],
+    ),
+    Failure(
+        "A `Saver` built from a dict, under a mirroring strategy",
+        "RuntimeError",
+        "Variables not initialized",
+        lambda plan: plan["strategy"] == "mirrored" and plan["saver"] == "dict",
+    ),
+    Failure(
+        "The replicas' `init_feed_dict` and `summary_op`",
         "AttributeError",
         "'NoneType' object has no attribute 'value'",
         lambda plan: plan["strategy"] and "summary_op" in plan["scaffold"],
@@ -177,6 +189,8 @@ def compare(plan, here, reference):
         count = len(completed)
         found = list(differences(ours["calls"][:count], theirs["calls"][:count], "calls"))
         errors = [call["error"] for call in ours["calls"][: count + 1] if "error" in call]
+        if _has_a_saver_hook_with_no_saver(plan, here["plain"]):
+            errors = []
         found += [f"{error} here, where only 2.15 should fail" for error in errors]
     else:
         for allow in ALLOWANCES.values() if "files" in ours and "files" in theirs else ():
@@ -186,6 +200,12 @@ def compare(plan, here, reference):
         fast, plain = (_results(plan, here[name]) for name in ("fast", "plain"))
         found += (f"fast against plain: {line}" for line in _differences_by_call(fast, plain))
     return found
+
+
+def _has_a_saver_hook_with_no_saver(plan, run):
+    """A mistake of the program's own, which 2.15 reports too unless it has failed before that."""
+    is_possible = plan["saver"] and "checkpoint_saver" in hooks_of(plan)
+    return is_possible and "No items in collection savers" in run["calls"][-1].get("message", "")
 
 
 def _differences_by_call(ours, theirs):
@@ -207,9 +227,11 @@ def _without_messages(run):
 
 
 def _results(plan, run):
-    """What a speed option must not change. Hooks see only the last loss of fused steps."""
+    """What a speed option must not change. The program's hooks run only between fused calls."""
     run = _without_messages(run)
     if "steps_per_execution" in plan["speed"]:
         for call in run["calls"]:
             _drop_losses(call)
+        for name in [name for name in run.get("summaries", ()) if name.startswith("more/")]:
+            del run["summaries"][name]  # The program's own `SummarySaverHook` wrote it.
     return run
