@@ -1,18 +1,21 @@
 # Each target creates the virtualenv that it needs. See docs/contributing.md.
 
 PYTHON ?= python3
-# A release such as 2.16. Empty means the newest.
+# A release such as 2.16, or `nightly`. Empty means the newest.
 TENSORFLOW ?=
 # TensorFlow 2.15.1 has no wheels for Python 3.12 or later.
 REFERENCE_PYTHON ?= $(firstword $(foreach python,$(PYTHON) python3.11 python3.10,$(shell \
 	$(python) -c 'import sys; sys.version_info < (3, 12) and print(sys.executable)' 2>/dev/null)))
 TESTS ?= tests
 JOBS ?= auto
+# The pairs of TensorFlow and Python that `make matrix` tests.
+MATRIX ?= 2.16-3.10 2.17-3.11 2.18-3.12 2.19-3.12 2.20-3.13 2.21-3.13 2.22-3.14 nightly-3.13
 
 VENV := $(if $(TENSORFLOW),.venvs/$(TENSORFLOW),.venv)
 REFERENCE_VENV := .venvs/reference
 TF1_VENV := .venvs/reference-tf1
-PINS := $(if $(TENSORFLOW),'tensorflow==$(TENSORFLOW).*' 'tf-keras==$(TENSORFLOW).*')
+RELEASE := $(filter-out nightly,$(TENSORFLOW))
+PINS := $(if $(RELEASE),'tensorflow==$(RELEASE).*' 'tf-keras==$(RELEASE).*')
 # Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
 OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5 \
 	adanet==0.9.0 dp-accounting==0.4.3 tensorflow-lattice==2.0.13 tensorflow-privacy==0.9.0
@@ -24,11 +27,20 @@ install = $(if $(UV),uv pip install --python $(1)/bin/python,$(1)/bin/python -m 
 # uv compiles nothing, and without bytecode each import of TensorFlow takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test demo lint api bazel reference reference-tf1 moved-names programs benchmark faults \
-	differential gpu-check frozen venv reference-venv clean
+.PHONY: test matrix demo lint api bazel reference reference-tf1 moved-names programs benchmark \
+	faults differential gpu-check frozen venv reference-venv clean
 
 test: venv
 	$(VENV)/bin/python -m pytest -n $(JOBS) --dist worksteal $(TESTS)
+
+# A pair that fails does not stop the others, and make names it.
+matrix:
+	$(MAKE) --keep-going $(addprefix test-on-,$(MATRIX))
+
+test-on-%:
+	$(MAKE) .venvs/python-$(word 2,$(subst -, ,$*))/bin/python
+	$(MAKE) test VENV=.venvs/$* TENSORFLOW=$(word 1,$(subst -, ,$*)) \
+		PYTHON=.venvs/python-$(word 2,$(subst -, ,$*))/bin/python
 
 demo: venv
 	$(VENV)/bin/python examples/digits.py
@@ -95,7 +107,15 @@ $(VENV)/.ready: pyproject.toml tf_estimator_next.pth Makefile
 	$(PYTHON) -m venv $(VENV)
 	$(call install,$(VENV)) --editable '.[test,lint]' $(PINS) $(THEIR_REQUIREMENTS)
 	$(call install,$(VENV)) --no-deps $(OLDER_PACKAGES) tensorflow-probability==0.25.0
+ifeq ($(TENSORFLOW),nightly)
+# The nightly builds have other names than the releases, and the same files.
+	$(VENV)/bin/python -m pip uninstall --yes tensorflow keras tf-keras
+	$(call install,$(VENV)) tf-nightly tf-keras-nightly keras-nightly
+endif
 	touch $@
+
+.venvs/python-%/bin/python:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venvs/python-$*" --channel conda-forge python=$*
 
 $(REFERENCE_VENV)/.ready: Makefile
 	$(if $(REFERENCE_PYTHON),,$(error TensorFlow 2.15.1 needs Python 3.10 or 3.11. Set REFERENCE_PYTHON))
