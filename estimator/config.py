@@ -137,6 +137,8 @@ class RunConfig:
         heartbeat_timeout_secs: How long a task of a cluster may be silent before it counts as dead.
         end_marker_grace_secs: How long a task waits for the chief to remove an end marker that was
             there at start-up, before it concludes that training is over.
+        async_checkpoints: Whether a checkpoint is written from a copy while training goes on.
+        profile: Whether `train` reports where its time goes, and writes a trace of some steps.
 
     Raises:
         ValueError: If a setting has a value that it cannot take, or `TF_CONFIG` is malformed.
@@ -175,6 +177,8 @@ class RunConfig:
         reuse_graphs: bool = False,
         heartbeat_timeout_secs: float = 45,
         end_marker_grace_secs: float = 10,
+        async_checkpoints: bool = False,
+        profile: bool = False,
     ) -> None:
         settings = {name: value for name, value in locals().items() if name in _RULES}
         if save_checkpoints_steps is _UNSET:
@@ -208,6 +212,8 @@ class RunConfig:
     reuse_graphs = _Setting(_FLAG)
     heartbeat_timeout_secs = _Setting(_AT_LEAST_TWO)
     end_marker_grace_secs = _Setting(_NOT_NEGATIVE)
+    async_checkpoints = _Setting(_FLAG)
+    profile = _Setting(_FLAG)
 
     @property
     def cluster_spec(self) -> tf.train.ClusterSpec:

@@ -1,9 +1,11 @@
 """A click-through ranker as people write them: hashed ids and numbers, read from TFRecords."""
 
 import os
+import sys
 
 import numpy as np
 import tensorflow as tf
+from turns import TurnOfSteps
 
 ID_COLUMNS, NUMBER_COLUMNS, BATCH, EMBEDDING_SIZE = 26, 13, 512, 16
 
@@ -48,3 +50,8 @@ def estimator(config, buckets):
         dnn_hidden_units=[256, 128],
         config=config,
     )
+
+
+def train(steps, buckets=100_000):
+    config = tf.estimator.RunConfig(sys.argv[2], save_checkpoints_secs=None)
+    estimator(config, buckets).train(write_input(sys.argv[2]), [TurnOfSteps(steps)])

@@ -8,7 +8,7 @@ OURS, UPSTREAM, FLOOR, KERAS = "this package", "2.15.1", "floor", "Keras 3"
 
 @dataclasses.dataclass
 class Peer:
-    """A function of `peer.py` with its arguments, and then what it measured."""
+    """A function with its arguments, and then what it measured."""
 
     work: str
     arguments: dict
@@ -44,7 +44,8 @@ class Row:
 
 
 def peer(work, **arguments):
-    return Peer(work, arguments)
+    """`work` is `module.function`, or a function of `small_models.py`."""
+    return Peer(work if "." in work else f"small_models.{work}", arguments)
 
 
 def both(work, **arguments):
@@ -63,10 +64,10 @@ def tenfold(what, count, cost, most, turns):
 
 _LEAN = Target("memory over the floor's", OURS, FLOOR, most=1.1, memory=True)
 _FUSED = {"steps": 2000, "steps_per_execution": 100, "jit_compile": True}
-_TABLES = {f"{n:,} ids": peer("rank", steps=20, buckets=n) for n in (1_000_000, 100_000)}
+_TABLES = {f"{n:,} ids": peer("ranker.train", steps=20, buckets=n) for n in (1_000_000, 100_000)}
 
 ROWS = {
-    "ranker": Row("Ranker", "step", both("rank", steps=20), [faster(4)], turns=11),
+    "ranker": Row("Ranker", "step", both("ranker.train", steps=20), [faster(4)], turns=11),
     "small": Row(
         "Small MLP",
         "step",
