@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import ClassVar
 
+import tensorflow as tf
 from tensorflow.compat import v1
 
 from ..checkpoints.input_position import InputPosition
@@ -50,6 +51,14 @@ class WorkerRole:
     ) -> list[Hook]:
         """The hooks that this role needs, which run after those of the user and the model."""
         return []
+
+    def prepare_step(self, fetches: Sequence[tf.Tensor], hooks: list[Hook]) -> list[Hook]:
+        """Is called before the session exists, and may rewire the ops behind a step's `fetches`.
+
+        Returns:
+            The hooks to run: `hooks`, and any that this role needs before all of them.
+        """
+        return hooks
 
     def session_for_hooks(self, session: v1.Session) -> v1.Session:
         """The session that hooks are given: `session`, or a wrapper around it."""
