@@ -58,6 +58,7 @@ class TrainingLoop(Runner):
                 overrides(hook, "before_run") and not isinstance(hook, ScheduledHook)
                 for hook in hooks
             )
+            hooks = role.prepare_step(self.fetches, hooks)
             for _ in self.steps(hooks, spec.scaffold, weights, role.target):
                 pass
         if not state.runs and not self.stopped:
