@@ -18,7 +18,7 @@ Requests = dict[int, v1.train.SessionRunArgs]
 Results = dict[int | None, v1.train.SessionRunValues]
 
 # These mean that a task of the cluster has restarted or gone. A new session may work again.
-_PREEMPTION_ERRORS = (tf.errors.AbortedError, tf.errors.UnavailableError)
+PREEMPTION_ERRORS = (tf.errors.AbortedError, tf.errors.UnavailableError)
 
 
 class Runner(Hook):
@@ -70,14 +70,14 @@ class Runner(Hook):
             while not self.stopped and not monitored.should_stop():
                 try:
                     self.step()
-                except _PREEMPTION_ERRORS as error:
+                except PREEMPTION_ERRORS as error:
                     recover(monitored, error)
                 else:
                     yield self.values
 
     def begin(self) -> None:
         for hook in self._hooks:
-            hook.begin()
+            self.call_hook(hook, "begin")
 
     def after_create_session(self, session: v1.Session, coord: v1.train.Coordinator) -> None:
         self.prepare(session)
@@ -85,17 +85,17 @@ class Runner(Hook):
             self._original_args, self.session_for_hooks(session)
         )
         for hook in self._hooks:
-            hook.after_create_session(self._context.session, coord)
+            self.call_hook(hook, "after_create_session", self._context.session, coord)
 
     def end(self, session: v1.Session) -> None:
         for hook in self._hooks:
-            hook.end(self._context.session)
+            self.call_hook(hook, "end", self._context.session)
 
     def step(self) -> None:
         """Calls the hooks' `before_run`, runs the session, and calls the hooks' `after_run`."""
         context, requests, self.feeds = self._context, {}, {}
         for hook in self._before_run_hooks:
-            if (request := hook.before_run(context)) is not None:
+            if (request := self.call_before_run(hook, context)) is not None:
                 requests[id(hook)] = request
 
         results, hooks = self.execute(requests), self._after_run_hooks
@@ -108,7 +108,7 @@ class Runner(Hook):
                 self.call_after_run(hook, context, results.get(id(hook), default))
         self.stopped = self.stopped or context.stop_requested
 
-    # Subclasses extend the five methods below.
+    # Subclasses extend the methods below.
 
     def prepare(self, session: v1.Session) -> None:
         """Is called with each new session, before any hook sees it."""
@@ -137,6 +137,15 @@ class Runner(Hook):
 
     def record(self, values: list[Any]) -> None:
         """Is called with the values of each step, before any hook's `after_run`."""
+
+    def call_hook(self, hook: Hook, method: str, *args: object) -> None:
+        """Calls a hook's `begin`, `after_create_session` or `end`."""
+        getattr(hook, method)(*args)
+
+    def call_before_run(
+        self, hook: Hook, context: v1.train.SessionRunContext
+    ) -> v1.train.SessionRunArgs | None:
+        return hook.before_run(context)
 
     def call_after_run(
         self, hook: Hook, context: v1.train.SessionRunContext, result: v1.train.SessionRunValues
