@@ -1,6 +1,7 @@
 """Private names behind savers, saver hooks and saved iterators."""
 
 import contextlib
+import copy
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -59,7 +60,12 @@ def is_inherited(saver: object, method: str) -> bool:
     )
 
 
-def write_tensors(saver: Saver, session: tf.compat.v1.Session, prefix: str) -> None:
+def write_tensors(
+    saver: Saver,
+    session: tf.compat.v1.Session,
+    prefix: str,
+    options: tf.compat.v1.RunOptions | None,
+) -> None:
     """Writes the index and the data files of a checkpoint, and nothing else.
 
     `Saver.save` also lists the folder, to record a statistic, which gets slower with every file.
@@ -70,7 +76,32 @@ def write_tensors(saver: Saver, session: tf.compat.v1.Session, prefix: str) -> N
         saver.save(session, prefix, write_meta_graph=False, write_state=False)
     elif not saver._is_empty:
         definition = saver.saver_def
-        session.run(definition.save_tensor_name, {definition.filename_tensor_name: prefix})
+        session.run(definition.save_tensor_name, {definition.filename_tensor_name: prefix}, options)
+
+
+def saver_that_runs(saver: Saver, save_tensor: tf.Tensor) -> Saver:
+    """A twin of `saver` that saves by running another tensor, with the same one for the prefix."""
+    twin = copy.copy(saver)
+    twin.saver_def = copy.deepcopy(saver.saver_def)
+    twin.saver_def.save_tensor_name = save_tensor.name
+    return twin
+
+
+def call_before_session_closes(coord: tf.train.Coordinator, callback: Callable[[], None]) -> None:
+    """Has a `MonitoredSession` call `callback` before it closes the session that `coord` is for.
+
+    No hook is called when training fails, but the coordinator's threads are always waited for. A
+    real thread would be given only two minutes, so this registers a stand-in that is never alive.
+    """
+
+    class StandIn:
+        name = "estimator"
+
+        def is_alive(self) -> bool:
+            callback()
+            return False
+
+    coord.register_thread(StandIn())
 
 
 def saveables_of(state: Sequence[object]) -> list[Saveable]:
@@ -144,6 +175,37 @@ class SaverHookView:
         self.directory = os.fsdecode(hook._checkpoint_dir)
         self.timer = hook._timer
         self.save = hook._save
+
+    @property
+    def save_path(self) -> str:
+        """The prefix of the hook's checkpoints, without the step."""
+        return os.fsdecode(self._hook._save_path)
+
+    @property
+    def saves_graph(self) -> bool:
+        """Whether each checkpoint gets a `.meta` file."""
+        return bool(self._hook._save_graph_def)
+
+    @property
+    def listeners(self) -> Sequence[Listener]:
+        return self._hook._listeners
+
+    def saver(self) -> object:
+        """What the hook saves with. A program may have given it anything that has a `save`."""
+        return self._hook._get_saver()
+
+    def overridden_saving_method(self) -> str | None:
+        """The name of a method that takes part in saves, and that the program has replaced."""
+        base = tf.compat.v1.train.CheckpointSaverHook
+        for name in ("_save", "after_create_session", "before_run", "after_run"):
+            if getattr(getattr(self._hook, name), "__func__", None) is not getattr(base, name):
+                return f"{type(self._hook).__name__}.{name}"
+        return None
+
+    def record_checkpoint(self, step: int) -> None:
+        """Adds the event by which TensorBoard knows of a checkpoint."""
+        entry = tf.compat.v1.SessionLog(status="CHECKPOINT", checkpoint_path=self.save_path)
+        self._hook._summary_writer.add_session_log(entry, step)
 
     def describe(self, graph: tf.Graph, write: Callable[[str, bytes], None]) -> None:
         """Writes `graph.pbtxt` and the graph's events, as the hook's `after_create_session` would.

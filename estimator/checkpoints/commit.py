@@ -9,13 +9,15 @@ A save has five steps:
 5. Delete `checkpoint.pending`.
 
 If a save stops in between, `leftovers.py` deletes whichever of the two is not committed.
+
+A background save takes step 1 and copies the state on the training thread, and the rest on another.
 """
 
 import contextlib
 import functools
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +25,11 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .. import storage
-from .._tf.saving import is_inherited, prefix_for, saved_at, write_tensors
-from ..paths import is_remote, readable, same_place
+from .._tf.saving import is_inherited, prefix_for, saved_at
+from ..paths import readable, same_place
 from . import files, leftovers, state
+from .durable import write_durably
+from .snapshot import Snapshot, why_not_copyable
 
 log = tf.get_logger()
 
@@ -34,25 +38,8 @@ WORKER_PREFIX = "worker"
 
 # Checkpoints with the times at which they were saved, oldest first, as a `Saver` keeps them.
 History = list[tuple[str, float]]
-
-
-def write_durably(saver: v1.train.Saver, session: v1.Session, prefix: str) -> None:
-    """Writes a saver's tensors, with retries, and waits until they are on the disk."""
-    attempts = 0
-
-    def write() -> None:
-        nonlocal attempts
-        attempts += 1
-        write_tensors(saver, session, readable(prefix))
-
-    storage.retry(write, prefix)
-    if attempts > 1:
-        leftovers.remove_drafts_of(prefix)
-    if is_remote(prefix):
-        # A sharded saver deletes this folder itself, but ignores a failure to do so.
-        storage.remove_folder(f"{prefix}_temp")
-    else:
-        storage.sync(files.tensor_files(prefix))
+# Writes files from a session, under a prefix.
+Writer = Callable[[v1.Session, str], None]
 
 
 def adopt(saver: v1.train.Saver, directory: str, restored: str) -> None:
@@ -80,6 +67,7 @@ class SafeSaver:
 
     Args:
         saver: The saver whose variables and limits apply.
+        side_savers: Savers of more files for each checkpoint, by the suffix of their prefix.
         extra_writers: Functions `(session, prefix)` that add files to a checkpoint before it is
             committed.
         weights_went_bad: Returns whether the session's weights have gained a NaN or an infinity
@@ -93,11 +81,14 @@ class SafeSaver:
     def __init__(
         self,
         saver: v1.train.Saver,
-        extra_writers: Sequence[Callable[[v1.Session, str], None]],
+        side_savers: Mapping[str, v1.train.Saver],
+        extra_writers: Sequence[Writer],
         weights_went_bad: Callable[[v1.Session], bool],
     ) -> None:
         self.current: str | None = None
         self._saver = saver
+        self._side_savers = side_savers
+        self._snapshots: dict[str, Snapshot] = {}
         self._extra_writers = extra_writers
         self._weights_went_bad = weights_went_bad
         self._cleared_save_paths: set[str] = set()
@@ -120,30 +111,83 @@ class SafeSaver:
     ) -> str | None:
         """Takes the arguments of `Saver.save`, and returns the prefix of the checkpoint."""
         save_path = os.fsdecode(save_path)
-        is_standard = (
-            is_inherited(self._saver, "save")
-            and self._saver.saver_def.version == v1.train.SaverDef.V2
-            and not (args or kwargs)
-        )
+        is_standard = not (args or kwargs or self._why_it_saves_by_itself())
         if not (is_standard and isinstance(global_step, (int, np.integer))):
             if not write_meta_graph:
                 kwargs["write_meta_graph"] = False
             return self._delegate(sess, save_path, global_step, *args, **kwargs)
+        step = int(global_step)
+        self.begin_save(sess, save_path, step, with_graph=write_meta_graph, from_copy=False)()
+        return prefix_for(self._saver, save_path, step)
 
+    def why_saves_must_block(self, graph: tf.Graph) -> str | None:
+        """The reason that `begin_save` cannot be used with a copy, if there is one."""
+        return self._why_it_saves_by_itself() or why_not_copyable(self._saver, graph)
+
+    def begin_save(
+        self, session: v1.Session, save_path: str, step: int, *, with_graph: bool, from_copy: bool
+    ) -> Callable[[], None]:
+        """Begins a save, and returns a function that writes and commits it.
+
+        Args:
+            session: It has the values to save.
+            save_path: The prefix of the checkpoint, without the step.
+            step: The global step.
+            with_graph: Whether to write a `.meta` file.
+            from_copy: Whether to copy the values now. The function may then be called on another
+                thread while training goes on, but it must return before the next save begins.
+        """
         self._clear_leftovers_once(save_path)
-        prefix = prefix_for(self._saver, save_path, int(global_step))
+        prefix = prefix_for(self._saver, save_path, step)
+        directory = os.path.dirname(prefix)
+        history, elsewhere = self._history_with(prefix)
         if self.current and same_place(self.current, prefix):
-            self._commit(*self._history_with(prefix))
-            return prefix
+            return functools.partial(self._commit, history, elsewhere)
+
+        with self._cleaning_up_on_failure(save_path):
+            if self._weights_went_bad(session):
+                del history[-2:-1]  # What the history does not list is never deleted.
+            displaced = self._displace_oldest(history)
+            leftovers.mark_pending(directory, [prefix, *displaced])
+            self._listed_parts.pop(prefix, None)  # After a rollback, a name is written again.
+            meta_graph = self._meta_graph_of(session.graph) if with_graph else None
+            writers = self._copy_tensors(session) if from_copy else self._direct_writers()
+            for write in self._extra_writers:
+                write(session, prefix)
+
+        def finish() -> None:
+            with self._cleaning_up_on_failure(save_path):
+                for suffix, write in writers.items():
+                    write(session, prefix + suffix)
+                if meta_graph is not None:
+                    storage.write_atomically(f"{prefix}.meta", meta_graph, durable=False)
+                self._commit(history, elsewhere)
+                self.current = prefix
+                for old in displaced:
+                    self._remove(old, newest=prefix)
+                leftovers.unmark_pending(directory)
+
+        return finish
+
+    def _why_it_saves_by_itself(self) -> str | None:
+        if not is_inherited(self._saver, "save"):
+            return f"the program's saver, a {type(self._saver).__name__}, has its own `save`"
+        if not self._saver.saver_def:
+            return "the program's Saver has no variables"
+        if self._saver.saver_def.version != v1.train.SaverDef.V2:
+            return "the program's Saver writes the V1 format"
+        return None
+
+    @contextlib.contextmanager
+    def _cleaning_up_on_failure(self, save_path: str) -> Iterator[None]:
         try:
-            self._replace_oldest(sess, prefix, write_meta_graph)
+            yield
         except storage.StorageOutageError:
             raise  # Cleaning up would only wait out the same outage. The next run does it.
         except BaseException:
             with contextlib.suppress(tf.errors.OpError):  # The first error is the one to report.
                 leftovers.clear_leftovers(save_path, self.current)
             raise
-        return prefix
 
     def _delegate(
         self, session: v1.Session, save_path: str, *args: Any, **kwargs: Any
@@ -154,6 +198,8 @@ class SafeSaver:
             lambda: self._saver.save(session, readable(save_path), *args, **kwargs), save_path
         )
         if prefix:
+            for suffix, saver in self._side_savers.items():
+                write_durably(saver, session, prefix + suffix)
             for write in self._extra_writers:
                 write(session, prefix)
         return prefix
@@ -162,22 +208,6 @@ class SafeSaver:
         if save_path not in self._cleared_save_paths:
             self._cleared_save_paths.add(save_path)
             leftovers.clear_leftovers(save_path, self.current)
-
-    def _replace_oldest(self, session: v1.Session, prefix: str, with_graph: bool) -> None:
-        """Carries out the five steps of a save."""
-        directory = os.path.dirname(prefix)
-        history, elsewhere = self._history_with(prefix)
-        if self._weights_went_bad(session):
-            del history[-2:-1]  # What the history does not list is never deleted.
-        displaced = self._displace_oldest(history)
-
-        leftovers.mark_pending(directory, [prefix, *displaced])
-        self._write(session, prefix, with_graph)
-        self._commit(history, elsewhere)
-        self.current = prefix
-        for old in displaced:
-            self._remove(old, newest=prefix)
-        leftovers.unmark_pending(directory)
 
     def _history_with(self, newest: str) -> tuple[History, History]:
         """Returns the saver's checkpoints in the folder of `newest`, with that one, and the rest.
@@ -207,18 +237,32 @@ class SafeSaver:
             return []
         return [oldest]
 
-    def _write(self, session: v1.Session, prefix: str, with_graph: bool) -> None:
-        self._listed_parts.pop(prefix, None)  # After a rollback, a name is written again.
-        write_durably(self._saver, session, prefix)
-        for write in self._extra_writers:
-            write(session, prefix)
-        if not with_graph:
-            return
-        if self._meta_graph_version != session.graph.version:
-            with session.graph.as_default():
+    def _meta_graph_of(self, graph: tf.Graph) -> bytes:
+        if self._meta_graph_version != graph.version:
+            with graph.as_default():
                 self._meta_graph = self._saver.export_meta_graph().SerializeToString()
-            self._meta_graph_version = session.graph.version
-        storage.write_atomically(f"{prefix}.meta", self._meta_graph, durable=False)
+            self._meta_graph_version = graph.version
+        return self._meta_graph
+
+    def _savers(self) -> dict[str, v1.train.Saver]:
+        return {"": self._saver, **self._side_savers}
+
+    def _direct_writers(self) -> dict[str, Writer]:
+        """A writer of the session's values for each suffix of a checkpoint's prefix."""
+        savers = self._savers().items()
+        return {suffix: functools.partial(write_durably, saver) for suffix, saver in savers}
+
+    def _copy_tensors(self, session: v1.Session) -> dict[str, Writer]:
+        """Copies the session's values, and returns a writer of the copy for each suffix."""
+        graph = session.graph
+        if not self._snapshots:
+            meta_graph_is_current = self._meta_graph_version == graph.version
+            self._snapshots = {key: Snapshot(saver, graph) for key, saver in self._savers().items()}
+            if meta_graph_is_current:  # The new ops are no reason to export the graph again.
+                self._meta_graph_version = graph.version
+        for snapshot in self._snapshots.values():
+            snapshot.take(session)
+        return {suffix: snapshot.write for suffix, snapshot in self._snapshots.items()}
 
     def _commit(self, history: History, elsewhere: History) -> None:
         directory = os.path.dirname(history[-1][0])

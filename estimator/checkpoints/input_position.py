@@ -13,7 +13,8 @@ from .. import storage
 from .._tf.saving import ITERATORS, iterator_saveable
 from ..graphs import depth_first
 from ..paths import readable
-from . import choice, commit, files
+from . import choice, files
+from .durable import write_durably
 from .input_layout import state_sizes
 
 log = tf.get_logger()
@@ -50,6 +51,10 @@ class InputPosition:
     """The state of the default graph's dataset iterators, on worker `index` of `workers`.
 
     `legacy_name` is what 2.15's `CheckpointInputPipelineHook` called this worker's files.
+
+    Attributes:
+        saver: It saves the position.
+        suffix: What this worker's files add to the prefix of a checkpoint.
     """
 
     def __init__(self, index: int, workers: int, policy: str, legacy_name: str) -> None:
@@ -75,7 +80,7 @@ class InputPosition:
 
         current = saveables(f"/{source}/{layout}")
         self._serialize = [spec.tensor.op for saveable in current for spec in saveable.specs]
-        self._saver = v1.train.Saver(current, name="input_position")
+        self.saver = v1.train.Saver(current, name="input_position")
         # The keys of format version 1 have no layout, and those of 2.15 have no source either.
         self._version_1_saver = v1.train.Saver(saveables(f"/{source}"), name="v1_input_position")
         self._legacy_saver = v1.train.Saver(saveables(""), name="legacy_input_position")
@@ -93,7 +98,7 @@ class InputPosition:
 
     def save(self, session: v1.Session, prefix: str) -> None:
         """Writes the position beside the checkpoint `prefix`."""
-        commit.write_durably(self._saver, session, prefix + self.suffix)
+        write_durably(self.saver, session, prefix + self.suffix)
 
     def restore(self, session: v1.Session, prefix: str) -> bool:
         """Moves the iterators to where they were at a checkpoint, or warns and returns False."""
@@ -122,6 +127,6 @@ class InputPosition:
             self._legacy_saver.restore(session, readable(path))
             return
         try:
-            self._saver.restore(session, readable(path))
+            self.saver.restore(session, readable(path))
         except tf.errors.NotFoundError:
             self._version_1_saver.restore(session, readable(path))

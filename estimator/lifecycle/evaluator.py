@@ -13,6 +13,7 @@ from ..checkpoints import choice, files, health
 from ..core import EstimatorV1
 from ..export.versions import newest_export
 from ..loop import signals
+from ..loop.hooks.base import Hook, ScheduledHook
 from .ending import EndMarker
 from .exporters import Exporter, FinalExporter, LatestExporter
 from .specs import EvalSpec
@@ -53,6 +54,7 @@ class Evaluator:
     Attributes:
         checkpoint, metrics, exports: The latest checkpoint that was evaluated, and what came of it.
         finished: Whether the final export has been made.
+        extra_hooks: They follow the spec's hooks in each evaluation.
     """
 
     def __init__(self, estimator: EstimatorV1, spec: EvalSpec, max_steps: int | None) -> None:
@@ -60,6 +62,7 @@ class Evaluator:
         self.metrics: dict[str, Any] | None = None
         self.exports: Any = None
         self.finished = False
+        self.extra_hooks: tuple[Hook, ...] = ()
         self.estimator = estimator
         self._spec = spec
         self._max_steps = max_steps or math.inf
@@ -80,7 +83,7 @@ class Evaluator:
             steps=spec.steps,
             name=spec.name,
             checkpoint_path=checkpoint,
-            hooks=spec.hooks,
+            hooks=(*spec.hooks, *self.extra_hooks),
         )
         if not isinstance(metrics, dict) or "global_step" not in metrics:
             raise TypeError(
@@ -137,7 +140,10 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
         # The first save comes before any step, so there is nothing new to evaluate.
         first, self._first_save = self._first_save, False
         if not first and signals.pending() is None and self._evaluator.throttle_has_passed():
-            with signals.immediate():  # The weights are saved, so a signal need not wait.
+            if signals.has_unsaved_steps() and not self._evaluator.extra_hooks:
+                # The hook stays from now on, since `reuse_graphs` needs the same hooks each time.
+                self._evaluator.extra_hooks = (_SaveTrainingOnSignalHook(),)
+            with signals.immediate():  # If the weights are saved, a signal need not wait.
                 self._evaluate(global_step_value)
 
     def end(self, session: object, global_step_value: int) -> None:
@@ -156,6 +162,19 @@ class EvaluatingListener(tf.compat.v1.train.CheckpointSaverListener):
         newest = evaluator.estimator.latest_checkpoint()
         if newest not in (None, evaluator.checkpoint) and not evaluator.finished:
             evaluator.evaluate(newest, final=evaluator.is_last(step))
+
+
+class _SaveTrainingOnSignalHook(ScheduledHook):
+    """Serves a signal between two steps of an evaluation that training has paused for.
+
+    The evaluation of a background save begins some steps after that save, which must not be lost.
+    """
+
+    def is_due(self) -> bool:
+        return signals.pending() is not None
+
+    def after_run(self, run_context: object, run_values: object) -> None:
+        signals.save_and_deliver()
 
 
 class _CheckpointWatcher:

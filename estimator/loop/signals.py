@@ -35,12 +35,14 @@ class _Training:
         thread: The thread that it runs on.
         is_paused: Whether it is within `immediate`, and so has nothing to lose.
         has_saved: Whether it has saved for the pending signals.
+        has_unsaved_steps: Whether it is within `unsaved_steps`.
     """
 
     save: Callable[[], None]
     thread: threading.Thread = dataclasses.field(default_factory=threading.current_thread)
     is_paused: bool = False
     has_saved: bool = False
+    has_unsaved_steps: bool = False
 
 
 _trainings: list[_Training] = []  # In the order in which they began.
@@ -118,9 +120,12 @@ def deferred(save: Callable[[], None]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def immediate() -> Iterator[None]:
-    """Within this, signals do not wait for this thread's training, whose weights are saved."""
+    """Within this, signals do not wait for this thread's training, whose weights are saved.
+
+    It has no effect within `unsaved_steps`.
+    """
     own = _own_trainings()
-    if not own or own[-1].is_paused:
+    if not own or own[-1].is_paused or own[-1].has_unsaved_steps:
         yield
         return
     try:
@@ -129,6 +134,31 @@ def immediate() -> Iterator[None]:
     finally:
         own[-1].is_paused = False
         _update_handlers()
+
+
+@contextlib.contextmanager
+def unsaved_steps() -> Iterator[None]:
+    """Spans the listeners of a background save, after which this thread's training has gone on."""
+    own = _own_trainings()[-1:]
+    for training in own:
+        training.has_unsaved_steps = True
+    try:
+        yield
+    finally:
+        for training in own:
+            training.has_unsaved_steps = False
+
+
+def has_unsaved_steps() -> bool:
+    """Whether this thread's training is within `unsaved_steps`."""
+    return any(training.has_unsaved_steps for training in _own_trainings()[-1:])
+
+
+def save_and_deliver() -> None:
+    """Serves a pending signal from within other work that this thread's training waits for."""
+    for training in _own_trainings()[-1:]:
+        training.save()
+    deliver()
 
 
 def _pause(training: _Training) -> None:

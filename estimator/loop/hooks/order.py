@@ -14,6 +14,7 @@ from ..ignored_settings import warn_about_own_savers
 from ..input_state import CheckpointInputPipelineHook
 from ..role import CoordinationHook, WorkerRole
 from ..state import TrainingState
+from .async_saver import AsyncCheckpointSaverHook
 from .base import Hook, overrides
 from .checkpoint_scheduler import CheckpointScheduler, SaverHook
 from .flush_events import FlushEventsHook
@@ -21,6 +22,7 @@ from .loss_logger import LossLoggerHook
 from .nan_check import NanCheckHook
 from .progress_bar import ProgressBarHook, is_interactive
 from .resume_input import ResumeInputHook
+from .save_in_flight import SaveInFlight
 from .save_on_signal import SaveOnSignalHook
 from .stall_check import StallCheckHook
 from .step_limit import StepLimit, StepLimitHook
@@ -60,14 +62,19 @@ def training_hooks(
     default_saver_hooks, saver_hooks = _saver_hooks(spec, config, user_hooks, listeners)
     schedulers = []
     if role.saves_checkpoints:
-        schedulers = [CheckpointScheduler(hook, state, weights) for hook in saver_hooks]
+        in_flight = SaveInFlight(cleanup)
+        for hook in saver_hooks:
+            is_async = bool(config.async_checkpoints) or isinstance(hook, AsyncCheckpointSaverHook)
+            schedulers.append(
+                CheckpointScheduler(hook, state, weights, in_flight, in_background=is_async)
+            )
     if schedulers:
         schedulers[0].listeners = listeners
 
     position = _input_position(config, role, [*user_hooks, *spec.training_hooks, *chief_hooks])
     initializers = [hook for hook in input_hooks if position and not _takes_part_in_steps(hook)]
     for scheduler in schedulers:
-        scheduler.extra_writers += [position.save] if position else []
+        scheduler.side_savers |= {position.suffix: position.saver} if position else {}
 
     def adapted(hooks: Sequence[Hook]) -> Iterator[Hook]:
         """Replaces the hooks that the loop schedules, and drops those that are listed elsewhere."""

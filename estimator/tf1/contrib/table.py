@@ -99,10 +99,11 @@ _TPU: dict[str, Row] = {
         f"{_V1}.tpu": """CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum
             initialize_system outside_compilation replicate rewrite shard shutdown_system""",
         f"{_V1}.tpu.experimental": "DeviceAssignment Topology",
-        f"{_V1}.train": "AsyncCheckpointSaverHook=CheckpointSaverHook",
+        ".loop.hooks.async_saver": "AsyncCheckpointSaverHook",
         **private.TPU,
     },
     **private.TPU_ROWS,
+    "tpu.python.tpu.async_checkpoint": {".loop.hooks.async_saver": "AsyncCheckpointSaverHook"},
     "tpu.python.tpu.tpu_config": {"old.tpu.tpu_config": "* -estimator_export"},
     "tpu.python.tpu.error_handling": {"old.tpu.error_handling": "ErrorRendezvous"},
     "tpu.python.tpu.tpu_context": {"old.tpu.tpu_context": "TPUContext _get_tpu_context"},
