@@ -59,14 +59,18 @@ def for_json(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write_csv(rows: Iterable[Iterable[Any]], file: TextIO | None = None) -> None:
+def write_csv(
+    rows: Iterable[Iterable[Any]], file: TextIO | None = None, delimiter: str = ","
+) -> None:
     """Writes rows. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     for row in rows:
         cells = list(map(_cell, row))
         # Python 3.10 leaves a carriage return unquoted, and what follows it would start a row.
         has_return = any(isinstance(cell, str) and "\r" in cell for cell in cells)
         quoting: Any = csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL
-        csv.writer(file or sys.stdout, lineterminator="\n", quoting=quoting).writerow(cells)
+        csv.writer(
+            file or sys.stdout, delimiter=delimiter, lineterminator="\n", quoting=quoting
+        ).writerow(cells)
 
 
 def _cell(value: Any) -> Any:

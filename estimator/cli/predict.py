@@ -18,7 +18,7 @@ def main(args: Sequence[str]) -> int:
         (
             "output",
             None,
-            "The file to write, as CSV if it ends in .csv (default: standard output).",
+            "The file to write, as a table if it ends in .csv or .tsv (default: standard output).",
         ),
         ("signature", None, "The signature to call (default serving_default, or the only one)."),
         ("encoding", "utf-8", "The encoding of a text input (default utf-8)."),
@@ -60,7 +60,7 @@ def main(args: Sequence[str]) -> int:
             outputs=options.outputs,
             keep=options.keep,
             without=options.without,
-            as_csv=options.csv or (options.output or "").lower().endswith(".csv"),
+            delimiter=_delimiter(options.output or "", options.csv),
             format=options.format,
             encoding=options.encoding,
             decimal_mark={"point": ".", "comma": ","}.get(options.decimal),
@@ -68,3 +68,10 @@ def main(args: Sequence[str]) -> int:
         )
         score(request)
     return 0
+
+
+def _delimiter(output: str, wants_csv: bool) -> str | None:
+    """What separates the columns of the file `output`, or None if it is to be JSON Lines."""
+    if wants_csv or output.lower().endswith(".csv"):
+        return ","
+    return "\t" if output.lower().endswith(".tsv") else None

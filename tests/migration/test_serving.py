@@ -213,6 +213,12 @@ def test_csv_output_keeps_text_as_text(predict, tmp_path):
     assert (tmp_path / "out.csv").read_text() == "id,name,total\n007,'=1+1,-0.1\n"
 
 
+def test_tsv_output_has_tabs(predict, tmp_path):
+    content = 'id,price,count,city\n"a,b",2,3,"=x\ty"'
+    predict(content, "--keep=id", "--output", tmp_path / "out.TSV")
+    assert (tmp_path / "out.TSV").read_text() == 'id\tname\ttotal\na,b\t"\'=x\ty"\t6.0\n'
+
+
 def test_no_kept_text_becomes_a_formula(predict):
     ids = [" =1", "\n@A1", "a\r=1+1", "-1+1", "-1e-5", "-1,5"]
     content = "id,price,count,city\n" + "".join(f'"{text}",1,1,a\n' for text in ids)

@@ -12,7 +12,7 @@ class Request:
     outputs: list[str]
     keep: list[str]
     without: list[str]
-    as_csv: bool
+    delimiter: str | None  # That of the output's columns, or None for JSON Lines.
     format: str | None
     encoding: str
     decimal_mark: str | None

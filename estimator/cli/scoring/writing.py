@@ -1,4 +1,4 @@
-"""Writes results as JSON Lines or CSV. A file appears whole or not at all."""
+"""Writes results as JSON Lines, CSV or TSV. A file appears whole or not at all."""
 
 import base64
 import contextlib
@@ -27,7 +27,7 @@ Outputs = dict[str, np.ndarray]
 @contextlib.contextmanager
 def opened_writer(request: Request) -> Iterator[Callable[[list[Row], Outputs], object]]:
     """Yields a function that writes the outputs of one batch."""
-    as_text = _Csv() if request.as_csv else _json_lines
+    as_text = _Csv(request.delimiter) if request.delimiter else _json_lines
     with _opened(request.output) as file:
         yield lambda batch, outputs: file.write(as_text(batch, outputs).encode())
 
@@ -69,7 +69,8 @@ def _json_lines(batch: list[Row], outputs: Outputs) -> str:
 class _Csv:
     """An output with several values in a row gets the columns `NAME_0`, `NAME_1` and so on."""
 
-    def __init__(self) -> None:
+    def __init__(self, delimiter: str) -> None:
+        self._delimiter = delimiter
         self._header: list[str] = []
 
     def __call__(self, batch: list[Row], outputs: Outputs) -> str:
@@ -86,7 +87,7 @@ class _Csv:
         for row, *parts in zip(batch, *map(_listed, flat.values()), strict=True):
             rows.append([_cell(item) for part in (row.kept.values(), *parts) for item in part])
         text = io.StringIO()
-        write_csv(rows, text)
+        write_csv(rows, text, self._delimiter)
         return text.getvalue()
 
 
