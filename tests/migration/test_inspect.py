@@ -55,6 +55,23 @@ def test_the_history_of_a_scalar_that_is_written_as_a_tensor(tmp_path, command):
     assert history == {"train:x": [[1, 0.5], [2, 0.5]]}
 
 
+def test_a_damaged_event_file_is_named_but_an_unfinished_one_is_not(tmp_path, command):
+    summarize(tmp_path, loss=[3, 2, 1])
+    (file,) = tmp_path.iterdir()
+    content = file.read_bytes()
+    for cut in 3, 20:
+        file.write_bytes(content[:-cut])
+        history = command("inspect", tmp_path, "--history", "--json")["history"]
+        assert history == {"train:loss": [[10, 3], [20, 2]]} and not command.errors
+
+    middle = content.index(b"loss", content.index(b"loss") + 1)
+    file.write_bytes(content[:middle] + b"LOSS" + content[middle + 4 :])
+    assert command("inspect", tmp_path, "--history", "--json")["history"] == {
+        "train:loss": [[10, 3]]
+    }
+    assert f"{file} is damaged after step 10" in command.errors
+
+
 def test_runs_side_by_side(runs, command):
     lines = [line.split() for line in command("inspect", runs, "--sort", "accuracy").splitlines()]
     assert lines[3:6] == [

@@ -4,7 +4,6 @@ A metric is named `SOURCE:TAG`. The source is `train`, or the folder of an evalu
 """
 
 import collections
-import contextlib
 import math
 import os
 import shutil
@@ -113,6 +112,16 @@ def _scalars(folder: str) -> dict[str, Series]:
 
 def _events(folder: str) -> Iterator[tf.compat.v1.Event]:
     for name in sorted(name for name in storage.list_names(folder) if "tfevents" in name):
-        # The file may end in a record that is still being written, or was cut off by a kill.
-        with contextlib.suppress(tf.errors.DataLossError):
-            yield from map(tf.compat.v1.Event.FromString, read_records(os.path.join(folder, name)))
+        path, step = os.path.join(folder, name), 0
+        try:
+            for event in map(tf.compat.v1.Event.FromString, read_records(path)):
+                step = max(step, event.step)
+                yield event
+        except tf.errors.DataLossError as error:
+            # A last record that is still being written, or was cut off by a kill, hides nothing.
+            if "truncated record" not in error.message:
+                print(
+                    f"estimator: {path} is damaged after step {step}, and the history lacks the "
+                    f"rest of that file: {error.message}",
+                    file=sys.stderr,
+                )
