@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras import KerasTensor, layers, ops
 
 from .._tf import column_kinds as kinds
+from .._tf.keras_operations import operations_behind
 from .._tf.serving import read_records
 from . import keras_functions
 from .keras_functions import NoLayer
@@ -65,6 +66,17 @@ class Features:
         name = next(name for name in names if name not in self._names)
         self._names.add(name)
         return name
+
+    def rename_namesakes(self, outputs: Iterable[KerasTensor]) -> None:
+        """Renames each op to which Keras gave a name that is taken, as by a feature "cast"."""
+        operations = operations_behind(outputs)
+        self._names.update(operation.name for operation in operations)
+        taken = set()
+        # The inputs come first, and then the outputs, so that both keep their names.
+        for operation in sorted(operations, key=lambda op: not isinstance(op, layers.InputLayer)):
+            if operation.name in taken:
+                operation.name = self.name(operation.name)
+            taken.add(operation.name)
 
     def numbers(self, column: Any) -> KerasTensor:
         """The values of a numeric column, as `[batch, size]`."""

@@ -95,6 +95,7 @@ def to_keras(
     for key in [key for key, value in outputs.items() if value.dtype == "float32"]:
         # Keras names an output's loss and metrics after its last layer.
         outputs[key] = layers.Identity(name=features.name(key))(outputs[key])
+    features.rename_namesakes(outputs.values())
     return keras.Model(features.inputs, outputs)
 
 

@@ -123,6 +123,19 @@ print(json.dumps([found["logits"].tolist(), [name.decode() for name in found["cl
     assert classes == [name.decode() for name in expected["classes"].flat]
 
 
+def test_features_may_be_named_like_keras_ops(tmp_path):
+    rows = {"cast": ROWS["city"], "cast_1": ROWS["job"], "hashing": ROWS["job"]}
+    hashed = [fc.categorical_column_with_hash_bucket(key, 5) for key in rows]
+    keras.utils.clear_session()  # Keras now numbers the names of its ops from the start.
+    result, expected = converted(tf.estimator.LinearClassifier(hashed, tmp_path), rows=rows)
+    assert all(tensor.name == key for key, tensor in result.input.items())
+    result.save(tmp_path / "model.keras")
+    keras.utils.clear_session()
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    found = loaded({key: tf.constant(values) for key, values in rows.items()})
+    np.testing.assert_allclose(found["logits"], expected["logits"], atol=1e-5)
+
+
 def test_sparse_features_become_padded_inputs_and_reorder_a_cross(tmp_path):
     def sparse(values):
         present = np.argwhere(values != "")
