@@ -103,7 +103,7 @@ def check(path: Path) -> Verdict:
 def _choose_switch(uses: list[OutsideUse]) -> tuple[str | None, str | None, list[Problem]]:
     """The least switch under which the fewest names fail, the reason for it, and those failures."""
     # Each switch that is tried costs an import of TensorFlow, so the source rules some out first.
-    if old := [found for found in uses if _is_tensorflow_1(found.use.path)]:
+    if old := _uses_of_tensorflow_1(uses):
         problems = _name_problems(uses, "--tf1")
         if not any(_is_only_in(2, problem.name) for problem in problems):
             return "--tf1", f"{_place(old[0])} (uses of TensorFlow 1: {len(old)})", problems
@@ -129,11 +129,21 @@ def _is_only_in(major_version: int, path: str) -> bool:
     return root == "tensorflow" and bool(prefixes & names_only_in(major_version))
 
 
-def _is_tensorflow_1(path: str) -> bool:
-    """Whether `path` is a name of TensorFlow 1, or of an installed package that needs it."""
-    root = path.partition(".")[0]
+def _uses_of_tensorflow_1(uses: list[OutsideUse]) -> list[OutsideUse]:
+    """The uses of a name of TensorFlow 1, or of an installed package that needs it."""
+    roots = [found.use.path.partition(".")[0] for found in uses]
+    old_roots = set(filter(_needs_tensorflow_1, set(roots)))
+    return [
+        found
+        for found, root in zip(uses, roots, strict=True)
+        if root in old_roots or _is_only_in(1, found.use.path)
+    ]
+
+
+def _needs_tensorflow_1(root: str) -> bool:
+    """Whether the top-level package `root` is installed, and was written for TensorFlow 1."""
     if root in lookup.ROOTS or root in sys.stdlib_module_names or root in packages.TENSORFLOW_2:
-        return root == "tensorflow_core" or _is_only_in(1, path)
+        return root == "tensorflow_core"
     spec = importlib.util.find_spec(root) if root not in sys.modules else None
     if not spec or not spec.origin:
         return False
