@@ -49,6 +49,7 @@ _trainings: list[_Training] = []  # In the order in which they began.
 _pending: dict[int, float] = {}  # When each deferred signal first came.
 _program_handlers: dict[int, Any] = {}  # The handlers that `_defer` has replaced, by signal.
 _wakeup_fd: list[int] = []  # The descriptor that the watchdog listens to.
+_before_exit: list[Callable[[], None]] = []  # The callbacks of `before_acting`.
 _trap = SigtermTrap()
 _lock = threading.RLock()
 
@@ -137,6 +138,20 @@ def immediate() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def before_acting(callback: Callable[[], None]) -> Iterator[None]:
+    """Within this, `callback` is called just before a deferred signal ends the process.
+
+    That is after the saves. Such a signal raises nothing, so no `finally` block would run.
+    """
+    _before_exit.append(callback)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):  # A forked child starts with an empty list.
+            _before_exit.remove(callback)
+
+
+@contextlib.contextmanager
 def unsaved_steps() -> Iterator[None]:
     """Spans the listeners of a background save, after which this thread's training has gone on."""
     own = _own_trainings()[-1:]
@@ -195,7 +210,12 @@ def _act() -> None:
                 training.has_saved = False
             _catch_signals_for(set())
         for number in numbers:
-            signal.raise_signal(number)
+            try:
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    for callback in _before_exit[::-1]:
+                        callback()
+            finally:
+                signal.raise_signal(number)
             if signal.getsignal(number) == signal.SIG_DFL:
                 # The default action does not end process 1 of a container.
                 if _on_main_thread():
@@ -279,6 +299,7 @@ def _reset_in_child() -> None:
     _trainings.clear()
     _pending.clear()
     _wakeup_fd.clear()
+    _before_exit.clear()
 
 
 if hasattr(os, "register_at_fork"):
