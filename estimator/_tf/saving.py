@@ -19,6 +19,7 @@ from tensorflow.python.training.saving import saveable_object, saveable_object_u
 from tensorflow.python.util import _pywrap_checkpoint_reader
 
 Listener: TypeAlias = tf.compat.v1.train.CheckpointSaverListener
+MetaGraphDef: TypeAlias = tf.compat.v1.MetaGraphDef
 Saver: TypeAlias = tf.compat.v1.train.Saver
 
 # The format of the `checkpoint` file. The public reader takes a damaged file for a missing one.
@@ -207,20 +208,22 @@ class SaverHookView:
         entry = tf.compat.v1.SessionLog(status="CHECKPOINT", checkpoint_path=self.save_path)
         self._hook._summary_writer.add_session_log(entry, step)
 
-    def describe(self, graph: tf.Graph, write: Callable[[str, bytes], None]) -> None:
+    def describe(self, graph: tf.Graph, write: Callable[[str, bytes], None]) -> MetaGraphDef:
         """Writes `graph.pbtxt` and the graph's events, as the hook's `after_create_session` would.
 
         The hook prints the graph in Python, which takes a fifth of the time to the first step and
-        12 bytes of memory for each byte of constants. This uses protobuf's native printer.
+        12 bytes of memory for each byte of constants. This uses protobuf's native printer. It also
+        builds the graph's definition once for all its uses, and returns the meta graph for more.
         """
         hook, definition = self._hook, graph.as_graph_def(add_shapes=True)
         if hook._save_graph_def:
             write(os.path.join(self.directory, "graph.pbtxt"), str(definition).encode())
         saver_def = getattr(hook._get_saver(), "saver_def", None)
-        hook._summary_writer.add_graph(graph)
-        hook._summary_writer.add_meta_graph(
-            create_meta_graph_def(graph_def=definition, saver_def=saver_def)
-        )
+        meta_graph = create_meta_graph_def(graph_def=definition, saver_def=saver_def, graph=graph)
+        hook._summary_writer._write_plugin_assets(graph)
+        hook._summary_writer._add_graph_def(definition)
+        hook._summary_writer.add_meta_graph(meta_graph)
+        return meta_graph
 
     @contextlib.contextmanager
     def borrowed(

@@ -120,6 +120,12 @@ class SafeSaver:
         self.begin_save(sess, save_path, step, with_graph=write_meta_graph, from_copy=False)()
         return prefix_for(self._saver, save_path, step)
 
+    def reuse_meta_graph(self, meta_graph: v1.MetaGraphDef, graph: tf.Graph) -> None:
+        """Takes the meta graph of `graph` as it now is, which spares the first save an export."""
+        if is_inherited(self._saver, "export_meta_graph"):
+            self._meta_graph = meta_graph.SerializeToString()
+            self._meta_graph_version = graph.version
+
     def why_saves_must_block(self, graph: tf.Graph) -> str | None:
         """The reason that `begin_save` cannot be used with a copy, if there is one."""
         return self._why_it_saves_by_itself() or why_not_copyable(self._saver, graph)

@@ -24,6 +24,7 @@ class WeightCheck:
     """Checks the trainable variables of the default graph."""
 
     def __init__(self) -> None:
+        self._global_step = v1.train.get_global_step().read_value()
         self._values: list[tf.Tensor] = []
         self._sums: list[tf.Tensor] = []
         self._extremes: dict[int, tuple[tf.Tensor, tf.Tensor]] = {}
@@ -39,9 +40,16 @@ class WeightCheck:
                         self._values.append(first_replica.read_value())
                     self._sums.append(tf.reduce_sum(self._values[-1]))
 
-    def severity(self, session: v1.Session) -> Severity:
-        """How bad the worst weight is. A save that follows at once also copies no variable."""
-        sums, _ = session.run([self._sums, self._spare_copies])
+    def run(self, session: v1.Session) -> tuple[int, Severity]:
+        """Returns the global step, and how bad the worst weight is.
+
+        One run reads both, since a session takes long to prepare each new kind of run. A save that
+        follows at once reads sparsely updated variables without a copy, too.
+        """
+        step, sums, _ = session.run([self._global_step, self._sums, self._spare_copies])
+        return step, self._severity(session, sums)
+
+    def _severity(self, session: v1.Session, sums: list[np.floating]) -> Severity:
         # A finite sum proves that every term is finite. Any other sum may just have overflowed.
         suspects = [i for i, total in enumerate(sums) if not np.isfinite(np.float64(total))]
         if not suspects:

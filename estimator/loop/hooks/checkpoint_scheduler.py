@@ -77,7 +77,6 @@ class CheckpointScheduler(ScheduledHook):
         shared_summary_writer(self._view.directory)
         self.hook.begin()
         self._weight_check = WeightCheck()
-        self._global_step = v1.train.get_global_step().read_value()
 
     def after_create_session(self, session: v1.Session, coord: v1.train.Coordinator) -> None:
         self._in_flight.use_session(session, coord)
@@ -85,12 +84,11 @@ class CheckpointScheduler(ScheduledHook):
         self._safe_savers.clear()
         if self._background:
             self._background.check_support(session.graph)
-        self._saved_severity = self._weight_check.severity(session)
+        step, self._saved_severity = self._weight_check.run(session)
         if overrides(self.hook, "after_create_session", SaverHook):
             self.hook.after_create_session(session, coord)
         else:
-            step = session.run(self._global_step)
-            self._view.describe(session.graph, functools.partial(write_atomically, durable=False))
+            self._describe(session.graph)
             with self._knowing(self._saved_severity):
                 if self._background and self._background.applies_to(step):
                     self._background.start(session, step, may_stop=False)
@@ -116,13 +114,13 @@ class CheckpointScheduler(ScheduledHook):
             return
         self._in_flight.finish()
         if self.interval_has_passed():
-            severity = self._weight_check.severity(run_context.session)
+            step, severity = self._weight_check.run(run_context.session)
             # If some weights have just become NaN or infinite, wait for one step. If the model
             # uses them, that step's loss is NaN, and training ends without saving them.
             self._postponed = not self._postponed and severity > self._saved_severity
             if not self._postponed:
                 with self._knowing(severity):
-                    self._save_on_schedule(run_context, run_values)
+                    self._save_on_schedule(run_context, run_values._replace(results=step))
         if self._in_flight.stop_requested:
             run_context.request_stop()
 
@@ -141,16 +139,20 @@ class CheckpointScheduler(ScheduledHook):
             self._view.timer.update_last_triggered_step(self._state.step)
             self._view.save(session, self._state.step)
 
+    def _describe(self, graph: tf.Graph) -> None:
+        meta_graph = self._view.describe(graph, functools.partial(write_atomically, durable=False))
+        if self._view.saves_graph and isinstance(saver := self._view.saver(), SafeSaver):
+            saver.reuse_meta_graph(meta_graph, graph)
+
     def _save_on_schedule(
         self, run_context: v1.train.SessionRunContext, run_values: v1.train.SessionRunValues
     ) -> None:
-        if self._background:
-            step = run_context.session.run(self._global_step)  # Other workers may have moved it.
-            if self._background.applies_to(step):
-                self._view.timer.update_last_triggered_step(step)
-                self._background.start(run_context.session, step, may_stop=True)
-                return
-        self.hook.after_run(run_context, run_values._replace(results=self._state.step))
+        step = run_values.results
+        if self._background and self._background.applies_to(step):
+            self._view.timer.update_last_triggered_step(step)
+            self._background.start(run_context.session, step, may_stop=True)
+        else:
+            self.hook.after_run(run_context, run_values)
 
     @contextlib.contextmanager
     def _knowing(self, severity: Severity) -> Iterator[None]:
@@ -165,7 +167,7 @@ class CheckpointScheduler(ScheduledHook):
         """Whether the weights that are about to be saved are worse than those saved last."""
         severity, self._severity_just_found = self._severity_just_found, None
         if severity is None:
-            severity = self._weight_check.severity(session)
+            _, severity = self._weight_check.run(session)
         before, self._saved_severity = self._saved_severity, severity
         if severity <= before:
             return False
