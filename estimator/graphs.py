@@ -50,14 +50,23 @@ def op_types(graph: tf.Graph) -> set[str]:
 
 def is_handle(op: tf.Operation) -> bool:
     """Whether an op names state that outlives a run, such as a variable or an iterator."""
-    if not any(tensor.dtype == tf.resource for tensor in op.outputs):
-        return False
-    return not op.inputs or "shared_name" in op.node_def.attr
+    if any(tensor.dtype == tf.resource for tensor in op.outputs):
+        return not op.inputs or "shared_name" in op.node_def.attr
+    return not op.inputs and any(map(is_reference, op.outputs)) and op.type != "TemporaryVariable"
 
 
 def is_reference(tensor: tf.Tensor) -> bool:
     """Whether a tensor is passed by reference, as a TensorFlow 1 variable is."""
     return bool(tensor.dtype != tensor.dtype.base_dtype)
+
+
+def writes_reference(op: tf.Operation) -> bool:
+    """Whether an op may change state that it is given by reference, as `Assign` does.
+
+    TensorFlow does not count such an op as stateful.
+    """
+    only_passes_it_on = op.type.startswith("Ref") or op.type == "IsVariableInitialized"
+    return not only_passes_it_on and any(argument.is_ref for argument in op.op_def.input_arg)
 
 
 def attach(value: object) -> None:
@@ -101,8 +110,8 @@ class Subgraph:
         results: Tensors that a copy must be able to return. Those of other ops become inputs.
 
     Attributes:
-        ops: The ops in the order of their creation, without the resource handles.
-        inputs: The tensors that they take from other ops, without the resource handles.
+        ops: The ops in the order of their creation, without the handles.
+        inputs: The tensors that they take from other ops, without the handles.
     """
 
     def __init__(
@@ -136,7 +145,7 @@ class Subgraph:
         definition = v1.GraphDef()
         for name, tensor in given.items():
             node = definition.node.add(name=placeholders[name].removesuffix(":0"), op="Placeholder")
-            node.attr["dtype"].type = tensor.dtype.as_datatype_enum
+            node.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
         own, make_independent = set(self.ops), self._node_rewriter(definition, for_xla)
         for op in self.ops:
             node = definition.node.add()

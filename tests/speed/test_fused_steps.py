@@ -301,13 +301,24 @@ def test_a_loss_that_needs_no_weight_is_compiled(tmp_path, warnings_logged, loss
 
 def test_what_cannot_be_fused_trains_the_ordinary_way(tmp_path, warnings_logged):
     def model_fn(features, mode):
-        with v1.variable_scope("old", use_resource=False):
-            return summing(features, mode)
+        return summing(features * v1.placeholder(tf.float32, [], "scale"), mode)
 
-    model = make(tmp_path, model_fn, **COMPILED).train(numbers(), steps=6)
-    assert model.get_variable_value("old/w") == sum_to(6)
+    feed = tf.estimator.FeedFnHook(lambda: {"scale:0": 2.0})
+    model = make(tmp_path, model_fn, **COMPILED).train(numbers(), [feed], 6)
+    assert model.get_variable_value("w") == 2 * sum_to(6)
     (warning,) = warnings_logged
-    assert "VariableV2 op 'old/w'" in warning and "enable_resource_variables" in warning
+    assert "Placeholder op 'scale'" in warning and "needs it fed" in warning
+
+
+def test_sparse_updates_follow_the_compiled_step(tmp_path, warnings_logged):
+    def model_fn(features, labels, mode):
+        logits = features["x"] * tf.gather(v1.get_variable("table", [3, 3]), labels)
+        loss = v1.losses.sparse_softmax_cross_entropy(labels, logits)
+        train_op = v1.train.AdagradOptimizer(0.1).minimize(loss, v1.train.get_global_step())
+        return tf.estimator.EstimatorSpec(mode, None, loss, train_op)
+
+    assert assert_trains_alike(tmp_path, of(model_fn), table(), COMPILED) == [1, 5, 9, 10]
+    assert not [warning for warning in warnings_logged if "deprecated" not in warning]
 
 
 def test_what_xla_refuses_loses_no_batch(tmp_path, warnings_logged):

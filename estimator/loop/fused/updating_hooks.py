@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ...graphs import reachable
+from ...graphs import reachable, writes_reference
 from ..hooks.base import Hook, is_programs_own, overrides
 
 _WRITE = re.compile(
@@ -57,7 +57,12 @@ def has_spare_update(graph: tf.Graph, step_ops: set[tf.Operation]) -> bool:
 
 
 def _writes(ops: Iterable[tf.Operation]) -> list[tf.Operation]:
-    return [op for op in ops if _WRITE.match(op.type)]
+    return [op for op in ops if _WRITE.match(op.type) or _writes_reference_variable(op)]
+
+
+def _writes_reference_variable(op: tf.Operation) -> bool:
+    # A reference to a string is a TensorFlow 1 queue or reader, which is part of the input.
+    return writes_reference(op) and op.inputs[0].dtype.base_dtype != tf.string
 
 
 def _leaves(values: Iterable[object], depth: int = 4) -> Iterable[object]:
