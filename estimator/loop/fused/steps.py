@@ -5,6 +5,7 @@ the same input, so fused and ordinary steps can take turns.
 """
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,14 +22,21 @@ from . import v1_control_flow, xla, xla_arithmetic
 log = tf.get_logger()
 
 _NOT_COMPILED = "Training without `jit_compile`: %s"
+# Patterns for the types of ops that cannot be copied into a loop, each with the reason.
+_UNFUSABLE = [
+    ("Placeholder(V2)?$", "each step needs it fed"),
+    ("Horovod", "the ranks find each other's ops by name"),
+]
 
 
 def why_not_fusable(ops: set[tf.Operation]) -> str | None:
     """Says which of `ops` cannot be copied into a loop and why, or returns None if all can."""
-    names = [op.name for op in ops if op.type in ("Placeholder", "PlaceholderV2")]
-    if not names:
+    ordered = sorted(ops, key=lambda op: op.name)
+    found = [(op, why) for op in ordered for kind, why in _UNFUSABLE if re.match(kind, op.type)]
+    if not found:
         return None
-    return f"the Placeholder op {min(names)!r} cannot be fused, as each step needs it fed"
+    op, why = found[0]
+    return f"the {op.type} op {op.name!r} cannot be fused, as {why}"
 
 
 class FusedSteps:
