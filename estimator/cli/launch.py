@@ -11,7 +11,8 @@ from .options import UsageError
 from .program import parse_program, turn_on
 
 USAGE = """estimator launch --workers N [--ps M] [--evaluator] [--max-restarts K]
-                        [--grace-secs S] [--legacy | --tf1] (SCRIPT | -m MODULE) [ARGS ...]"""
+                        [--grace-secs S] [--legacy | --tf1] [--profile]
+                        (SCRIPT | -m MODULE) [ARGS ...]"""
 
 
 def main(args: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""What `estimator run` and `estimator launch` share: naming a program, and the drop-in's mode."""
+"""What `estimator run` and `estimator launch` share: naming a program, and how to run it."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from absl import flags
 
 from ..dropin import SWITCH, install
+from ..loop import profiling
 from .options import UsageError, parse
 
 
@@ -18,6 +19,7 @@ def parse_program(options: flags.FlagValues, args: Sequence[str], usage: str) ->
     flags.DEFINE_bool(
         "tf1", False, "Gives the program TensorFlow 1.15's API and tf.contrib.", options
     )
+    flags.DEFINE_bool("profile", False, "Reports where the time of training goes.", options)
     flags.DEFINE_bool("m", False, "Runs a module, as `python -m` does.", options)
     program = parse(options, args, usage)
     if not program:
@@ -38,7 +40,7 @@ def _installed_script(name: str) -> str:
 
 
 def turn_on(options: flags.FlagValues) -> None:
-    """Turns the drop-in on, in this process and in those that it starts."""
+    """Turns on the drop-in and any profiling, in this process and in those that it starts."""
     inherited = os.environ.get(SWITCH, "").lower()
     tf1 = options.tf1 or inherited == "tf1"
     legacy = options.legacy or inherited == "legacy"
@@ -47,3 +49,5 @@ def turn_on(options: flags.FlagValues) -> None:
     except ImportError as error:
         sys.exit(f"estimator: {error}")
     os.environ[SWITCH] = "tf1" if tf1 else "legacy" if legacy else "1"
+    if options.profile:
+        os.environ[profiling.SWITCH] = "1"

@@ -14,6 +14,8 @@ from ..distribute import roles
 from ..loop.fused.training import FusedTrainingLoop
 from ..loop.hooks.base import Hook
 from ..loop.hooks.v2_summaries import V2SummariesHook
+from ..loop.profiling.loop import ProfiledFusedLoop, ProfiledLoop
+from ..loop.profiling.profile import profiled
 from ..loop.training import TrainingLoop
 from ..spec import EstimatorSpec
 
@@ -56,5 +58,11 @@ def run_loop(
 ) -> np.floating | None:
     """Trains the default graph's model, and returns the last loss, or None if there was no step."""
     fused = config.jit_compile or (config.steps_per_execution or 1) > 1
-    loop_class = FusedTrainingLoop if fused else TrainingLoop
-    return loop_class(spec, config, roles.training_role(config)).run(input_hooks, hooks, listeners)
+    with profiled(config) as profile:
+        role = roles.training_role(config)
+        loop: TrainingLoop
+        if profile:
+            loop = (ProfiledFusedLoop if fused else ProfiledLoop)(spec, config, role, profile)
+        else:
+            loop = (FusedTrainingLoop if fused else TrainingLoop)(spec, config, role)
+        return loop.run(input_hooks, hooks, listeners)
