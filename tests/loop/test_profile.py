@@ -162,6 +162,22 @@ def test_a_table_that_each_step_goes_through(profile, optimizer, is_named):
     assert ("all of the table 'words' (100,000 x 16)" in advice(report)) == is_named
 
 
+def test_a_lookup_that_grappler_turns_into_a_read_of_the_table(profile):
+    def model_fn(features, mode):
+        ids = tf.cast(features, tf.int64)[0]
+        sparse = tf.SparseTensor([[0, 0]], ids, [1, 1])
+        loss = tf.reduce_sum(
+            tf.nn.embedding_lookup_sparse(weight("t", [500_000, 16]), sparse, None)
+        )
+        train_op = v1.train.AdagradOptimizer(0.1).minimize(loss, v1.train.get_global_step())
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
+
+    with mock.patch("estimator.loop.session.protect_lookups"):
+        report = profile(model_fn=model_fn, steps=8, save_checkpoints_secs=None)
+    assert "goes through all of the table" in advice(report), report
+    assert "led by ReadVariableOp" in advice(report)
+
+
 @pytest.mark.parametrize("settings", [{}, {"steps_per_execution": 5, "jit_compile": True}])
 def test_the_speed_settings_are_advised_only_when_they_are_off(profile, settings):
     # However slow the machine, these steps count as short.
@@ -260,6 +276,33 @@ def test_training_goes_on_if_the_files_cannot_be_written(tmp_path, capsys, warni
     report = capsys.readouterr().err
     assert "5 steps" in report and "Trace, for" not in report
     assert any("Could not write" in message for message in warnings_logged)
+
+
+@pytest.mark.parametrize("failing", ["__init__", "read"])
+def test_training_goes_on_if_sampling_fails(tmp_path, capsys, failing):
+    def fail(recording):
+        if failing == "read":
+            recording.stop()
+        raise OSError("No space left on device")
+
+    with mock.patch.object(Recording, failing, fail):
+        assert make(tmp_path, profile=True).train(ones, steps=60).get_variable_value("w") == 60
+    assert "because sampling failed" in capsys.readouterr().err
+
+
+def test_recovering_a_session_has_its_own_row(profile):
+    def preempt(_):
+        raise tf.errors.AbortedError(None, None, "A task has restarted.")
+
+    scaffold = v1.train.Scaffold(init_fn=lambda *_: time.sleep(DELAY))
+    report = profile(
+        model_fn=summing_with(lambda _: {"scaffold": scaffold}),
+        hooks=[AtRun(5, preempt)],
+        steps=None,
+        input_fn=lambda: ones().take(10),
+        save_checkpoints_secs=None,
+    )
+    assert ": 15 steps in" in report and secs(report, "Recovering the session") >= DELAY / 15
 
 
 def test_the_kernels_of_a_gpu_count_as_ops(profile):

@@ -25,7 +25,7 @@ class Findings:
         usual: How the time of the usual kind of step went, or None if none was sampled.
         usual_steps, usual_calls: How many of those there were, and in how many calls.
         sampled_steps, sampled_secs: How many of those were sampled, and their time.
-        was_refused: Whether another profiler has been in the way.
+        why_unsampled: The reason, if `usual` is None.
     """
 
     def __init__(
@@ -46,7 +46,11 @@ class Findings:
         self.usual: Breakdown | None = None
         self.usual_steps = self.usual_calls = 0
         self.sampled_steps = self.sampled_secs = 0.0
-        self.was_refused = bool(sampler and sampler.was_refused)
+        self.why_unsampled = "there were too few"
+        if sampler and sampler.has_failed:
+            self.why_unsampled = "sampling failed, as the log says"
+        elif sampler and sampler.was_refused:
+            self.why_unsampled = "another profiler was running"
         self.evaluations = timeline.counts.get(Activity(Phase.TRAINING, EVALUATION_STEPS), 0)
         set_up = Activity(Phase.TRAINING, EVALUATION_SET_UP)
         self.evaluation_set_up_secs = timeline.secs.get(set_up, 0.0)

@@ -14,7 +14,7 @@ _VARIABLE_OPS = ("VarHandleOp", "Variable", "VariableV2")
 _LOOKUP_OPS = re.compile("(Resource)?Gather|SparseSegment")
 _ROW_OPS = re.compile(".*(Gather|Scatter|Sparse|Shape|VarHandle|Identity)")
 # Grappler puts this in the name of the read by which it replaces a lookup.
-_REWRITTEN_LOOKUP = "/ArithmeticOptimizer/SimplifyEmbeddingLookupStage"
+_REWRITTEN_LOOKUP = "ArithmeticOptimizer/SimplifyEmbeddingLookupStage_ReadVar_"
 _LARGE_TABLE = 100_000  # In values.
 
 
@@ -52,19 +52,13 @@ class ModelFacts:
     @functools.cached_property
     def python_input_ops(self) -> set[tf.Operation]:
         """The step's Python functions that do not depend on the weights, and so make its input."""
-        trainable = self._graph.get_collection(v1.GraphKeys.TRAINABLE_VARIABLES)
-        names = {part.op.name for v in trainable for part in getattr(v, "values", [v])}
-        return {
-            op
-            for op in self._step_ops
-            if "PyFunc" in op.type
-            if not any(earlier.name in names for earlier in graphs.depth_first([op]))
-        }
+        functions = (op for op in self._step_ops if "PyFunc" in op.type)
+        return {op for op in functions if not any(map(_is_weight, graphs.depth_first([op])))}
 
     def table_covered_by(self, name: str, op_type: str) -> str | None:
         """Describes the large table, if any, all of whose rows the op reads or computes."""
         if op_type == "ReadVariableOp" and _REWRITTEN_LOOKUP in name:
-            return f"that is looked up in {name.partition(_REWRITTEN_LOOKUP)[0]!r}"
+            return f"behind {name.replace(_REWRITTEN_LOOKUP, '')!r}"
         op = self.op_behind(name)
         if op is None or _ROW_OPS.match(op_type):
             return None
@@ -89,6 +83,10 @@ class ModelFacts:
         return {
             v: shape for v, shape in shapes.items() if (shape.num_elements() or 0) >= _LARGE_TABLE
         }
+
+
+def _is_weight(op: tf.Operation) -> bool:
+    return op.type in _VARIABLE_OPS and op.get_attr("dtype").is_floating
 
 
 def _variables_behind(tensors: Iterable[tf.Tensor]) -> set[tf.Operation]:

@@ -111,8 +111,7 @@ def _footer(findings: Findings, trace: str | None) -> Iterator[str]:
         cost = duration(findings.total_secs(Phase.PROFILING))
         yield f"Input, computation and ops are estimated from {sampled}. Profiling took {cost}."
     elif findings.steps:
-        cause = "another profiler was running" if findings.was_refused else "there were too few"
-        yield f"No step was sampled, because {cause}."
+        yield f"No step was sampled, because {findings.why_unsampled}."
     if trace:
         yield f"Trace, for ui.perfetto.dev: {trace}"
 

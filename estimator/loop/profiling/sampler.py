@@ -31,6 +31,7 @@ class Sampler:
         secs: For each activity, how much of its time was sampled.
         latest: The spans and the events of the latest samples, for the trace.
         was_refused: Whether another profiler has been in the way.
+        has_failed: Whether a sample has failed, after which no more are taken.
     """
 
     def __init__(self, timeline: Timeline, model: ModelFacts) -> None:
@@ -39,7 +40,7 @@ class Sampler:
         self.latest: collections.deque[tuple[list[Span], list[Event]]] = collections.deque(
             maxlen=_SAMPLES_IN_TRACE
         )
-        self.was_refused = False
+        self.was_refused = self.has_failed = False
         self._timeline, self._model = timeline, model
         self._recording: Recording | None = None
         self._calls = 0
@@ -56,7 +57,7 @@ class Sampler:
             is_long = self._calls >= _MIN_CALLS and now > recording.began + _SAMPLE_SECS
             if is_long or self._calls >= _MAX_CALLS or recording.ended is not None:
                 self.finish()
-        elif now >= self._next_due:
+        elif now >= self._next_due and not self.has_failed:
             self._start(secs_per_step)
         self._calls += 1
 
@@ -82,6 +83,8 @@ class Sampler:
             if events:
                 spans = [span for span in spans if span.start <= recording.ended]
                 self._add(spans, events, recording.ended)
+        except Exception:
+            self._give_up()
         finally:
             self._timeline.pop()
             self._schedule(cost=time.perf_counter() - began)
@@ -102,6 +105,8 @@ class Sampler:
         except tf.errors.AlreadyExistsError:
             self.was_refused = True
             self._schedule(cost=0)
+        except (OSError, tf.errors.OpError):
+            self._give_up()
         else:
             # One call of many fused steps, or a slow hook, could otherwise fill the memory.
             limit = 2 * max(_SAMPLE_SECS, _MIN_CALLS * secs_per_step)
@@ -110,6 +115,11 @@ class Sampler:
         finally:
             self._timeline.pop()
         self._timeline.spans = [] if self._recording else None
+
+    def _give_up(self) -> None:
+        """Logs the error that is being handled. Training must not end for a sample's sake."""
+        tf.get_logger().exception("A sample of the profile is lost, and no more will be taken.")
+        self.has_failed = True
 
     def _schedule(self, cost: float) -> None:
         now = time.perf_counter()
