@@ -106,7 +106,7 @@ class FusedSteps:
         only_arithmetic = xla_arithmetic.is_needed_for(self._ops)
         kind = xla_arithmetic.ArithmeticOfStep if only_arithmetic else xla.WholeStep
         try:
-            return kind(self._session.graph, self._ops, self._results)
+            return kind(self._session, self._ops, self._results)
         except xla.NotCompilable as reason:
             log.warning(_NOT_COMPILED, reason)
             return None

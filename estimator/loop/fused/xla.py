@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ...graphs import ScratchVariable, Subgraph, before, is_handle, reachable
+
+RANDOM = re.compile("Random(Uniform|UniformInt|StandardNormal)$|TruncatedNormal$")
 
 
 class NotCompilable(Exception):
@@ -53,6 +56,13 @@ class CompiledStep(Protocol):
         """Adds a copy of the step to the default graph, and returns its results."""
 
 
+def draws_for_tensorflow(session: v1.Session, ops: Iterable[tf.Operation]) -> list[tf.Operation]:
+    """The random ops to treat as input. On a CPU, XLA draws numbers slower than TensorFlow."""
+    if any(device.device_type != "CPU" for device in session.list_devices()):
+        return []
+    return [op for op in ops if RANDOM.match(op.type)]
+
+
 def call_compiled(
     part: Subgraph, inputs: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]
 ) -> list[tf.Tensor]:
@@ -70,10 +80,20 @@ class WholeStep:
     """Compiles all of a step but the ops that read and transform its input.
 
     XLA then updates the variables in place. It can do so only for resource variables.
+
+    Args:
+        session: The training session.
+        ops: The ops of the step.
+        results: The tensors that the step gives.
+
+    Raises:
+        NotCompilable: If the step's variables are on several devices.
     """
 
-    def __init__(self, graph: tf.Graph, ops: set[tf.Operation], results: Sequence[tf.Tensor]):
-        consumers = consumers_of(ops)
+    def __init__(
+        self, session: v1.Session, ops: set[tf.Operation], results: Sequence[tf.Tensor]
+    ) -> None:
+        graph, consumers = session.graph, consumers_of(ops)
 
         def downstream(roots: list[tf.Operation]) -> set[tf.Operation]:
             return reachable(roots, consumers.__getitem__)
@@ -82,6 +102,7 @@ class WholeStep:
         reads = [op for kind, op in uses if kind == "VarHandleOp" and op.type != "AssignVariableOp"]
         sources = [op for kind, op in uses if kind != "VarHandleOp"]
         sources += [op for op in ops if "PyFunc" in op.type]
+        sources += draws_for_tensorflow(session, ops)
         input_only = downstream(sources) - downstream(reads)
         # XLA can make a tensor list, such as the input of an RNN, but cannot be given one.
         lists = [t.op for op in ops - input_only for t in op.inputs if t.dtype == tf.variant]
@@ -89,8 +110,8 @@ class WholeStep:
         model_ops = {op for op in ops if op not in input_ops or op.type == "Const"}
         self._input, self._results = Subgraph(graph, input_ops), results
         self.after_batch = Subgraph(graph, model_ops, results)
-        sources = [tensor.op for op in self.after_batch.ops for tensor in op.inputs]
-        check_one_device(filter(is_handle, sources))
+        used = [tensor.op for op in self.after_batch.ops for tensor in op.inputs]
+        check_one_device(filter(is_handle, used))
 
     def build(self, held: HeldBatch) -> list[tf.Tensor]:
         batch, input_ops = self._input.copy([], self.after_batch.inputs)

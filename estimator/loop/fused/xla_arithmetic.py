@@ -17,17 +17,16 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 import tensorflow as tf
+from tensorflow.compat import v1
 
 from ..._tf.session import add_control_input
 from ...graphs import Subgraph, before, is_handle, is_reference, reachable, writes_reference
-from . import v1_control_flow
-from .xla import HeldBatch, NotCompilable, call_compiled, check_one_device, consumers_of
+from . import v1_control_flow, xla
 
 Ops = set[tf.Operation]
 
 # XLA lacks the sparse reductions, and would compile anew for each number of distinct ids.
 _SPARSE = re.compile("Unique|SparseSegment")
-_RANDOM = re.compile("Random(Uniform|UniformInt|StandardNormal)$|TruncatedNormal$")
 # Stateful ops that leave nothing behind for a later step.
 _HARMLESS = re.compile(
     "ReadVariableOp|ResourceGather|VariableShape|VarIsInitializedOp|LookupTable(Find|Size)|Assert"
@@ -44,7 +43,7 @@ class ArithmeticOfStep:
     """A step in the three parts that the module's docstring describes.
 
     Args:
-        graph: The graph that has the step.
+        session: The training session.
         ops: The ops of the step.
         results: The loss, and then the other tensors that the step gives.
 
@@ -52,15 +51,15 @@ class ArithmeticOfStep:
         NotCompilable: If too little of the model could be compiled.
     """
 
-    def __init__(self, graph: tf.Graph, ops: Ops, results: Sequence[tf.Tensor]) -> None:
-        step = _Step(ops)
-        early, compiled = step.split(results[0])
+    def __init__(self, session: v1.Session, ops: Ops, results: Sequence[tf.Tensor]) -> None:
+        graph, step = session.graph, _Step(ops)
+        early, compiled = step.split(results[0], xla.draws_for_tensorflow(session, ops))
         self._results = results
         self._early = Subgraph(graph, early)
         self._compiled = Subgraph(graph, compiled)
         self._late = Subgraph(graph, ops - early - compiled, results)
         handles = [op for op in graph.get_operations() if op in ops and is_handle(op)]
-        check_one_device([*filter(_is_variable, handles), *self._compiled.ops])
+        xla.check_one_device([*filter(_is_variable, handles), *self._compiled.ops])
 
         # After a failure of XLA the step is taken again, but for the early ops that had an effect.
         once = reachable(filter(_has_effect, early))
@@ -68,7 +67,7 @@ class ArithmeticOfStep:
         self.after_batch = Subgraph(graph, again, results)
         step.check_can_restart(once - again)
 
-    def build(self, held: HeldBatch) -> list[tf.Tensor]:
+    def build(self, held: xla.HeldBatch) -> list[tf.Tensor]:
         _, copied = self._early.copy([], [])
         copies = dict(zip(self._early.ops, copied, strict=True))
 
@@ -84,7 +83,7 @@ class ArithmeticOfStep:
         wanted = [tensor for tensor in self._late.inputs if tensor.op not in copies]
         arguments = [tf.identity(copy_of(tensor)) for tensor in self._compiled.inputs]
         with tf.control_dependencies([is_held]):
-            values = call_compiled(self._compiled, arguments, wanted)
+            values = xla.call_compiled(self._compiled, arguments, wanted)
         with tf.control_dependencies([is_held, *values]):
             released = held.release()
 
@@ -131,15 +130,18 @@ class _Step:
 
     def __init__(self, ops: Ops) -> None:
         self._ops = ops
-        self._consumers = consumers_of(ops)
+        self._consumers = xla.consumers_of(ops)
         self._users: dict[tf.Operation, list[tf.Operation]] = {op: [] for op in ops}
         for op in ops:
             for source in _sources(op):
                 self._users[source].append(op)
         self._in_branches, self._in_loops = v1_control_flow.in_branches_and_loops(ops)
 
-    def split(self, loss: tf.Tensor) -> tuple[Ops, Ops]:
-        """Returns the early ops and the compiled ones. A constant may be among both."""
+    def split(self, loss: tf.Tensor, draws: Sequence[tf.Operation]) -> tuple[Ops, Ops]:
+        """Returns the early ops and the compiled ones. A constant may be among both.
+
+        Those of `draws` that need nothing from the model are early, as the input is.
+        """
         ops = self._ops
         excluded = {op for op in ops if not _is_arithmetic(op)} | self._in_branches | self._in_loops
         weights = [op for op in ops if _is_variable(op) and op.get_attr("dtype").is_floating]
@@ -152,11 +154,13 @@ class _Step:
         blocking |= self._seeing_writes_of(blocking)
         late = self._computed_from(blocking)
         if not forward:
-            raise NotCompilable("the loss depends on no weight, so there is no model to compile.")
+            raise xla.NotCompilable(
+                "the loss depends on no weight, so there is no model to compile."
+            )
         if len(forward & late) > len(forward) / 2:
             raise _blocked_by(blocking & reachable([loss.op], _sources), _SPARSE.pattern)
 
-        inputs = [op for op in ops if op.op_def.is_stateful and _has_effect(op)]
+        inputs = [*draws, *(op for op in ops if op.op_def.is_stateful and _has_effect(op))]
         input_only = self._computed_from(inputs) - self._computed_from(filter(_is_variable, ops))
         model = self._computed_from(forward) - late
         outside = (excluded | input_only) - after_forward
@@ -218,7 +222,7 @@ def _is_plain_constant(op: tf.Operation) -> bool:
 
 def _is_arithmetic(op: tf.Operation) -> bool:
     """Whether an op only turns numbers into numbers, or draws random ones."""
-    has_state = op.op_def.is_stateful and not _RANDOM.match(op.type)
+    has_state = op.op_def.is_stateful and not xla.RANDOM.match(op.type)
     return not (
         has_state
         or v1_control_flow.is_control_flow(op)
@@ -232,7 +236,7 @@ def _has_effect(op: tf.Operation) -> bool:
     """Whether running an op twice would change training, as for a write or taking a batch."""
     if not op.op_def.is_stateful:
         return writes_reference(op)
-    return not (is_handle(op) or _RANDOM.match(op.type) or _HARMLESS.match(op.type))
+    return not (is_handle(op) or xla.RANDOM.match(op.type) or _HARMLESS.match(op.type))
 
 
 def _passes_on(op: tf.Operation) -> bool:
@@ -252,7 +256,9 @@ def _variable_of(reference: tf.Tensor) -> tf.Operation:
     return op
 
 
-def _blocked_by(ops: Collection[tf.Operation], preferred: str = "") -> NotCompilable:
+def _blocked_by(ops: Collection[tf.Operation], preferred: str = "") -> xla.NotCompilable:
     """The error that names one of `ops`, if possible one whose type matches `preferred`."""
     op = min(ops, key=lambda op: (not re.match(preferred, op.type), op.name))
-    return NotCompilable(f"the model needs the {op.type} op {op.name!r}, which XLA cannot take.")
+    return xla.NotCompilable(
+        f"the model needs the {op.type} op {op.name!r}, which XLA cannot take."
+    )
