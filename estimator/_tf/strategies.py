@@ -16,6 +16,11 @@ PerReplica = values.PerReplica
 MultiDeviceIterator = multi_device_iterator_ops.MultiDeviceIterator
 
 
+def iterator_for(iterator: MultiDeviceIterator, index: int) -> tf.compat.v1.data.Iterator:
+    """The iterator of one device. The public `get_next_as_optional` reads for all devices."""
+    return iterator._device_iterators[index]
+
+
 def loss_scaling(strategy: tf.distribute.Strategy) -> contextlib.AbstractContextManager[None]:
     """While this is entered, v1 optimizers divide a mean loss by the number of replicas."""
     return strategy._scale_loss_for_estimator_enabled()

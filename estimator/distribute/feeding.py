@@ -6,14 +6,17 @@ training on accelerators, with no position to save, reads through an iterator th
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.session import add_control_input
-from .._tf.strategies import MultiDeviceIterator, PerReplica
+from .._tf.speed import prepare_call
+from .._tf.strategies import MultiDeviceIterator, PerReplica, iterator_for
 from ..graphs import ScratchVariable
 from ..loop.hooks.base import Hook
 from ..loop.input_state import is_position_requested
@@ -174,6 +177,10 @@ class LookaheadIterator(ReplicaIterator):
     """Can read a step's batches before the step, and so tell whether there will be any.
 
     A synchronous worker whose input ended during a step would leave the others waiting in theirs.
+
+    Attributes:
+        has_read_ahead: Computing this in a step reads the next step's batches, if
+            `read_ahead_in_steps` allows that. It tells whether they have been read.
     """
 
     def __init__(
@@ -182,56 +189,115 @@ class LookaheadIterator(ReplicaIterator):
         with tf.device("/cpu:0"), tf.name_scope("replica_feed"):
             super().__init__(dataset, prefetch_to)
             self.batches = []
-            self._read_ahead: list[tf.Operation] = []
+            self._stores: list[_StoredBatch] = []
             for replica in range(num_replicas):
                 self._add_replica(replica)
+            self._has_batches = self._store_batches(unless_stored=True)
+            self.has_read_ahead = self._store_batches_if_allowed()
+
+    def after_create_session(self, session: v1.Session, coord: object) -> None:
+        super().after_create_session(session, coord)
+        self._read_ahead = prepare_call(session, [self._has_batches.name])
+
+    def read_ahead(self) -> bool:
+        """Reads the next step's batches, unless that is done. Returns False if there are none."""
+        return bool(self._read_ahead()[0])
+
+    def read_ahead_in_steps(self, session: v1.Session, steps: int) -> None:
+        """Has each of the next `steps` steps read the batches of the one after it."""
+        session.run(self._set_allowance, {self._new_allowance: steps})
 
     def _add_replica(self, replica: int) -> None:
-        """Adds the ops that store a replica's next batch, and those that give it to the step."""
-        device, has_stored = self._device_of(replica), ScratchVariable(tf.bool)
-        self.initializer.append(has_stored.write(False))
-        with tf.control_dependencies(self._read_ahead[-1:]):
-            ahead = self._read_batch(replica)
-
-        def place_of(tensor: tf.Tensor) -> contextlib.AbstractContextManager[None]:
-            # A GPU has variables of only some types.
-            fits = tensor.dtype.is_floating or tensor.dtype == tf.int64
-            return tf.device(device if fits else "/cpu:0")
-
-        stored, writes = [], []
-        for tensor in _tensors(ahead):
-            with place_of(tensor):
-                variable = ScratchVariable(tensor.dtype)
-                stored.append((variable, tensor))
-                writes.append(variable.write(tensor))
-        with tf.control_dependencies(writes):
-            self._read_ahead.append(has_stored.write(True))
-
-        def take_stored() -> list[tf.Tensor]:
-            with tf.device("/cpu:0"):
-                taken = has_stored.write(False)
-            tensors = []
-            for variable, like in stored:
-                with tf.control_dependencies([taken]), place_of(like):
-                    tensors.append(tf.ensure_shape(variable.read(), like.shape))
-            return tensors
+        """Adds the ops that give a step the replica's batch."""
+        like = self._read_batch(replica)  # This op never runs. It shows what a batch holds.
+        store = _StoredBatch(_tensors(like), self._device_of(replica))
+        self._stores.append(store)
+        self.initializer.append(store.is_full.write(False))
 
         def read_now() -> list[tf.Tensor]:
             return _tensors(self._read_batch(replica))
 
         # A hook may run the model again within a step. That run reads batches of its own.
-        is_stored = has_stored.read()
-        with tf.control_dependencies(_tensors(self.batches[-1:])), tf.device(device):
-            tensors = iter(v1.cond(is_stored, take_stored, read_now, strict=True))
-        self.batches.append(_map_tensors(lambda _: next(tensors), ahead))
+        is_stored = store.is_full.read()
+        with tf.control_dependencies(_tensors(self.batches[-1:])), tf.device(store.device):
+            tensors = iter(v1.cond(is_stored, store.take, read_now, strict=True))
+        self.batches.append(_map_tensors(lambda _: next(tensors), like))
 
-    def read_ahead(self, session: v1.Session) -> bool:
-        """Reads the batches of the next step. Returns False if the input has ended."""
-        try:
-            session.run(self._read_ahead)
-        except tf.errors.OutOfRangeError:
-            return False
-        return True
+    def _store_batches(self, *, unless_stored: bool) -> tf.Tensor:
+        """Stores a batch for each replica in turn, and tells whether the last replica has one."""
+        earlier: list[tf.Tensor] = []
+        for replica, store in enumerate(self._stores):
+            read = functools.partial(self._store_batch, replica)
+            with tf.control_dependencies(earlier):
+                if unless_stored:
+                    earlier = [v1.cond(store.is_full.read(), lambda: tf.constant(True), read)]
+                else:
+                    earlier = [read()]
+        return earlier[0]
+
+    def _store_batch(self, replica: int) -> tf.Tensor:
+        store = self._stores[replica]
+        with tf.device(store.device):
+            source = iterator_for(self._iterator, replica) if self._prefetch_to else self._iterator
+            batch = source.get_next_as_optional()
+            has_batch = batch.has_value()
+
+        def put() -> tf.Tensor:
+            with tf.device(store.device):
+                tensors = _tensors(batch.get_value())
+            with tf.control_dependencies([store.put(tensors)]):
+                return tf.constant(True)
+
+        return v1.cond(has_batch, put, lambda: tf.constant(False))
+
+    def _store_batches_if_allowed(self) -> tf.Tensor:
+        allowance = ScratchVariable(tf.int64)
+        self.initializer.append(allowance.write(np.int64(0)))
+        self._new_allowance = v1.placeholder(tf.int64, [])
+        self._set_allowance = allowance.write(self._new_allowance)
+        with tf.control_dependencies(_tensors(self.batches)):
+            left = tf.reshape(allowance.read(), [])
+
+        def store() -> tf.Tensor:
+            with tf.control_dependencies([allowance.write(left - 1)]):
+                return self._store_batches(unless_stored=False)
+
+        return v1.cond(left > 0, store, lambda: tf.constant(False))
+
+
+class _StoredBatch:
+    """Holds tensors of the types and shapes of `like`, from one run until a step takes them."""
+
+    def __init__(self, like: Sequence[tf.Tensor], device: str) -> None:
+        self.device = device
+        self.is_full = ScratchVariable(tf.bool)
+        self._like = like
+        self._variables = []
+        for tensor in like:
+            with self._place_of(tensor):
+                self._variables.append(ScratchVariable(tensor.dtype))
+
+    def put(self, tensors: Sequence[tf.Tensor]) -> tf.Operation:
+        writes = []
+        for variable, tensor in zip(self._variables, tensors, strict=True):
+            with self._place_of(tensor):
+                writes.append(variable.write(tensor))
+        with tf.control_dependencies(writes), tf.device("/cpu:0"):
+            return self.is_full.write(True)
+
+    def take(self) -> list[tf.Tensor]:
+        with tf.device("/cpu:0"):
+            taken = self.is_full.write(False)
+        tensors = []
+        for variable, like in zip(self._variables, self._like, strict=True):
+            with tf.control_dependencies([taken]), self._place_of(like):
+                tensors.append(tf.ensure_shape(variable.read(), like.shape))
+        return tensors
+
+    def _place_of(self, tensor: tf.Tensor) -> contextlib.AbstractContextManager[None]:
+        # A GPU has variables of only some types.
+        fits = tensor.dtype.is_floating or tensor.dtype == tf.int64
+        return tf.device(self.device if fits else "/cpu:0")
 
 
 def _tensors(batch: Nest) -> list[tf.Tensor]:

@@ -12,6 +12,7 @@ from ..config import RunConfig, TaskType, whole_cluster
 from ..loop.role import WorkerRole
 from ..loop.session import SessionTarget
 from . import cluster
+from .asynchronous.role import ParameterServerClientRole
 from .asynchronous.worker import AsynchronousWorkerRole
 from .placement import apply_gpu_options, session_config_for
 from .servers import give_cluster_to, start_server
@@ -54,7 +55,8 @@ def training_role(config: RunConfig) -> WorkerRole:
         group = worker_group(config, target)
         return SynchronousRole(target, is_chief, writes_summaries, *shard, group=group)
     if is_chief:
-        return WorkerRole(target, True, writes_summaries, *shard)
+        role = ParameterServerClientRole if cluster.is_asynchronous(config) else WorkerRole
+        return role(target, True, writes_summaries, *shard)
     target = dataclasses.replace(target, is_chief=False)
     return AsynchronousWorkerRole(target, False, writes_summaries, *shard, config=config)
 

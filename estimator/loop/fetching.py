@@ -22,7 +22,7 @@ _MAX_PREPARED_CALLS = 64
 # Ops that block, that rely on the pool's threads, or whose Python would see the caller's graph.
 _NEEDS_THREAD_POOL = re.compile(
     "PyFunc|Queue|Stage|Barrier|Accumulator|Mutex|Collective|BatchFunction|Parallel.*Dataset"
-    "|MapAndBatch|ParseExampleDataset"
+    "|MapAndBatch|ParseExampleDataset|Horovod"
 )
 _STEPS_PER_SAMPLE = 10
 _SAMPLES_PER_TRIAL = 14
@@ -49,17 +49,24 @@ class Fetcher:
 
     def run(self, fetches: Nest) -> Nest:
         """The same as `session.run(fetches)`."""
+        leaves: list[Nest] = []
+
+        def collect(leaf: Nest) -> Nest:
+            leaves.append(leaf)
+            return leaf
+
         try:
-            leaves = tf.nest.flatten(fetches)
-        except (TypeError, ValueError):  # It holds a dict whose keys cannot be sorted.
+            _map_leaves(collect, fetches)
+        except (TypeError, ValueError):  # It holds a mapping whose keys cannot be sorted.
             return self.session.run(fetches)
-        return tf.nest.pack_sequence_as(fetches, self.prepared(leaves)())
+        values = iter(self.prepared(leaves)())
+        return _map_leaves(lambda _: next(values), fetches)
 
     def _prepare(self, fetches: Sequence[Nest]) -> PreparedCall | None:
-        """Returns None for what needs `Session.run`: remote sessions, and composite tensors."""
+        """Returns None for what needs `Session.run`: composite tensors, for instance."""
         graph = self.session.graph
         plain = (tf.Tensor, tf.Operation, tf.Variable, str)
-        if self.session.sess_str or not all(isinstance(fetch, plain) for fetch in fetches):
+        if not all(isinstance(fetch, plain) for fetch in fetches):
             return None
         elements = [graph.as_graph_element(fetch) for fetch in fetches]
         if not elements or not all(map(graph.is_fetchable, elements)):
@@ -75,6 +82,16 @@ class Fetcher:
             return [None if index is None else values[index] for index in indices]
 
         return fetch
+
+
+def _map_leaves(fn: Callable[[Nest], Nest], nest: Nest) -> Nest:
+    """`tf.nest.map_structure`, which by itself can take as long as a small model's step."""
+    kind = type(nest)
+    if kind is list or kind is tuple:
+        return kind([_map_leaves(fn, item) for item in nest])
+    if kind is dict:
+        return {key: _map_leaves(fn, item) for key, item in nest.items()}
+    return tf.nest.map_structure(fn, nest) if tf.nest.is_nested(nest) else fn(nest)
 
 
 class ExecutorTuner:
@@ -145,6 +162,8 @@ def can_run_inline(session: v1.Session) -> bool:
     """Whether the calling thread may run a step's ops by itself, without the thread pool."""
     config = config_of(session)
     pools = config.inter_op_parallelism_threads or config.session_inter_op_thread_pool
+    if session.sess_str:
+        return False  # A server always runs a step on its pool.
     if pools or config.operation_timeout_in_ms or config.device_count.get("CPU", 1) > 1:
         return False
     return not any(map(_NEEDS_THREAD_POOL.search, op_types(session.graph)))

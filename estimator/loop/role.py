@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import tensorflow as tf
 from tensorflow.compat import v1
@@ -14,6 +14,25 @@ from .hooks.base import Hook
 from .hooks.checkpoint_scheduler import CheckpointScheduler
 from .session import SessionTarget
 from .state import TrainingState
+
+
+class Lockstep(Protocol):
+    """Keeps the fused steps of several workers together. Each call must be the same on all."""
+
+    def why_not_fusable(self) -> str | None:
+        """Says why the workers cannot fuse their steps, or returns None if they can."""
+
+    def start_fusing(self) -> tf.Tensor:
+        """Returns a tensor of the step that is true, on all workers, if the call must end there."""
+
+    def agree_on_call(
+        self, max_steps: int, pause_step: int, ordinary_last_step: bool
+    ) -> tuple[int, bool]:
+        """Takes what this worker needs of the next call, and returns what suits all workers.
+
+        Returns:
+            How many steps to take, and whether the last of them is an ordinary one.
+        """
 
 
 @dataclasses.dataclass
@@ -59,6 +78,10 @@ class WorkerRole:
             The hooks to run: `hooks`, and any that this role needs before all of them.
         """
         return hooks
+
+    def lockstep(self) -> Lockstep | None:
+        """The link to the workers that take each step together with this one, if there are any."""
+        return None
 
     def session_for_hooks(self, session: v1.Session) -> v1.Session:
         """The session that hooks are given: `session`, or a wrapper around it."""

@@ -33,6 +33,8 @@ def free_addresses():
 class Cluster:
     """Tasks are named like "worker0". Each works in `folder`, and logs to a file there."""
 
+    tasks = "tests.distribute.tasks"  # The module that has the programs.
+
     def __init__(self, folder, program, **jobs):
         self.folder, self.program, self.processes = folder, program, {}
         free = free_addresses()
@@ -58,7 +60,7 @@ class Cluster:
             path = os.pathsep.join([str(ROOT), *sys.path])
             with open(self.folder / f"{name}.log", "w") as log:
                 self.processes[name] = subprocess.Popen(
-                    [sys.executable, "-m", "tests.distribute.tasks", self.program, name],
+                    [sys.executable, "-m", self.tasks, self.program, name],
                     cwd=self.folder,
                     env={**os.environ, "TF_CONFIG": json.dumps(config), "PYTHONPATH": path},
                     stdout=log,

@@ -14,10 +14,11 @@ from ...config import RunConfig
 from ...loop import signals
 from ...loop.hooks.base import Hook, ScheduledHook
 from ...loop.hooks.checkpoint_scheduler import CheckpointScheduler
-from ...loop.role import CoordinationHook, WorkerRole
+from ...loop.role import CoordinationHook
 from ...loop.state import TrainingState
 from ..heartbeats import HEARTBEAT_SECS, HeartbeatTable, exit_process
 from . import protocol
+from .role import ParameterServerClientRole
 
 # How long TensorFlow sleeps before it tries again, if it finds the variables without values.
 _SESSION_RETRY_SECS = 30
@@ -94,7 +95,7 @@ class StopWithChiefHook(ScheduledHook, CoordinationHook):
 
 
 @dataclasses.dataclass(kw_only=True)
-class AsynchronousWorkerRole(WorkerRole):
+class AsynchronousWorkerRole(ParameterServerClientRole):
     """A worker that uses the chief's variables, and saves nothing but its own input position."""
 
     config: RunConfig

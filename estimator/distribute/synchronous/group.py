@@ -12,8 +12,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from ..._tf.speed import prepare_call
 from ...config import RunConfig
 from ...graphs import reachable
+from ...loop.fetching import PreparedCall
 from ...loop.session import SessionTarget
 from ...spec import Nest
 from ..heartbeats import PEER_LOST_CODE, HeartbeatTable, exit_process
@@ -61,6 +63,7 @@ class WorkerGroup:
                 ordering_token=[],
             )
         self._session = v1.Session(target.master, graph, target.session_config)
+        self._exchange: PreparedCall | None = None
 
     def all_gather(self, message: object) -> list[Any]:
         """Waits until every worker has called this, and returns all their messages.
@@ -71,13 +74,29 @@ class WorkerGroup:
         unsent, received = json.dumps(message).encode(), [b""] * self._size
         while not all(text.endswith(b"\0") for text in received):
             chunk, unsent = unsent[:_CHUNK_BYTES].ljust(_CHUNK_BYTES, b"\0"), unsent[_CHUNK_BYTES:]
-            feed = {self._chunk: [np.frombuffer(chunk, np.int32)]}
             try:
-                chunks = self._session.run(self._all_chunks, feed)
+                self._exchange = self._exchange or prepare_call(
+                    self._session, [self._all_chunks.name], feeds=[self._chunk.name]
+                )
+                (chunks,) = self._exchange(np.frombuffer(chunk, np.int32).reshape([1, -1]))
             except tf.errors.OpError as error:
                 raise lost_contact_error() from error
             received = [text + row.tobytes() for text, row in zip(received, chunks, strict=True)]
         return [json.loads(text.rstrip(b"\0")) for text in received]
+
+    def mean_in_graph(self, value: tf.Tensor) -> tf.Tensor:
+        """The mean of a float32 scalar over the workers. A run may compute only one of these."""
+        with tf.device("/cpu:0"):
+            total = tf.raw_ops.CollectiveReduceV2(
+                input=tf.reshape(value, [1]),
+                group_size=self._size,
+                group_key=_COLLECTIVE_KEY,
+                instance_key=_COLLECTIVE_KEY + 1,
+                ordering_token=[],
+                merge_op="Add",
+                final_op="Id",
+            )
+            return total[0] / self._size
 
     @contextlib.contextmanager
     def watching(self, config: RunConfig) -> Iterator[None]:

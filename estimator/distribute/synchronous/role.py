@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import ClassVar
 
+import tensorflow as tf
 from tensorflow.compat import v1
 
 from ...checkpoints.input_position import InputPosition
@@ -12,12 +13,13 @@ from ...checkpoints.weight_source import WeightSource, run_initializers
 from ...loop import signals
 from ...loop.hooks.base import Hook
 from ...loop.hooks.checkpoint_scheduler import CheckpointScheduler
-from ...loop.role import WorkerRole
+from ...loop.role import Lockstep, WorkerRole
 from ...loop.session_wrappers import WatchedSession
 from ...loop.state import TrainingState
 from ..feeding import LookaheadIterator
 from .agreement import ChiefWorksAloneHook, StepAgreementHook, request_collective_ops
 from .group import WorkerGroup, lost_contact_error
+from .schedule import SavesBeforeVotes
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -39,14 +41,22 @@ class SynchronousRole(WorkerRole):
         input_hooks: Sequence[Hook],
         scaffold: v1.train.Scaffold,
     ) -> list[Hook]:
-        """The chief saves, and then all workers vote, knowing whether any hook wants to stop."""
+        """The chief saves, and then the workers vote, knowing whether any hook wants to stop."""
         iterator = next((hook for hook in input_hooks if isinstance(hook, LookaheadIterator)), None)
         self._agreement = StepAgreementHook(
             self.group, state, schedulers, position, iterator, scaffold
         )
         if not self.saves_checkpoints:
             return [self._agreement]
-        return [ChiefWorksAloneHook(self.group), *schedulers, self._agreement]
+        saving = [SavesBeforeVotes(scheduler, self._agreement.schedule) for scheduler in schedulers]
+        return [ChiefWorksAloneHook(self.group), *saving, self._agreement]
+
+    def prepare_step(self, fetches: Sequence[tf.Tensor], hooks: list[Hook]) -> list[Hook]:
+        self._agreement.prepare_step(fetches, hooks)
+        return [self._agreement.schedule, *hooks]
+
+    def lockstep(self) -> Lockstep:
+        return self._agreement
 
     def session_for_hooks(self, session: v1.Session) -> v1.Session:
         if not self.saves_checkpoints:

@@ -7,12 +7,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from ..._tf.session import reopened
 from ..._tf.speed import last_step_of
 from ...config import RunConfig
-from ...graphs import is_handle, reachable
+from ...graphs import is_handle, reachable, writes_reference
 from ...spec import EstimatorSpec, Nest
 from ..hooks.base import Hook, ScheduledHook
-from ..role import WorkerRole
+from ..role import Lockstep, WorkerRole
 from ..runner import Requests, Results
 from ..session_wrappers import WatchedSession
 from ..training import TrainingLoop
@@ -53,10 +54,13 @@ class FusedTrainingLoop(TrainingLoop):
         self._stop_hooks = [h for h in self._hooks if isinstance(h, v1.train.StopAtStepHook)]
         self._loss, self._step_after = map(session.graph.as_graph_element, self.fetches)
         self._step_ops = reachable([self._loss.op, self._step_after.op])
-        if session.sess_str:
-            self._warn_not_fused("this task is part of a cluster")
+        self._lockstep = self._role.lockstep()
+        if session.sess_str and not self._lockstep:
+            self._warn_not_fused("this task is part of a cluster whose steps are not synchronous")
         elif reason := why_not_fusable(self._step_ops):
             self._warn_not_fused(reason)
+        elif self._lockstep:
+            self._prepare_lockstep(session, self._lockstep)
         else:
             self._make_room_for_updating_hooks(session.graph)
             results, jit_compile = [self._loss, self._step_after], bool(self._config.jit_compile)
@@ -77,14 +81,18 @@ class FusedTrainingLoop(TrainingLoop):
         super().call_after_run(hook, context, result)
 
     def execute(self, requests: Requests) -> Results | None:
+        if self._fused and self._steps_per_execution == 1 and not self._fused.is_compiled:
+            self._fused = None  # A loop of one step that is not compiled would only cost time.
         fused = self._fused
-        if not fused or self._context.stop_requested:
+        if not fused or (self._context.stop_requested and not self._lockstep):
             return super().execute(requests)
 
         need = max(map(self._need_of, requests.values()), default=_Need.READ_AFTERWARDS)
         if self._user_hook_changed_state:
             need = _Need.ORDINARY_STEPS_ONLY
         self._user_hook_is_running = self._user_hook_changed_state = False
+        if self._lockstep:
+            return self._execute_in_lockstep(fused, self._lockstep, requests, need)
         pause_step = self._next_pause_step()
         ordinary_steps = int(need == _Need.ORDINARY_LAST_STEP)
         max_fused_steps = self._steps_per_execution - ordinary_steps
@@ -104,6 +112,44 @@ class FusedTrainingLoop(TrainingLoop):
         if self.stopped or self.state.loss_is_nan or self.state.step >= pause_step:
             return None
         return super().execute(requests)
+
+    def _prepare_lockstep(self, session: v1.Session, lockstep: Lockstep) -> None:
+        if reason := lockstep.why_not_fusable():
+            self._warn_not_fused(reason)
+            return
+        if self._config.jit_compile:
+            log.warning("Training without `jit_compile`: XLA cannot compile a step across workers.")
+        self._make_room_for_updating_hooks(session.graph)
+        if self._steps_per_execution > 1:
+            # Only the global step can end fused steps early, so it shows its greatest value then.
+            with reopened(session.graph):
+                step = self._step_after
+                step_or_end = tf.where(lockstep.start_fusing(), step.dtype.max, step)
+            results = [self._loss, step_or_end]
+            self._fused = FusedSteps(session, results, self._steps_per_execution, False)
+
+    def _execute_in_lockstep(
+        self, fused: FusedSteps, lockstep: Lockstep, requests: Requests, need: _Need
+    ) -> Results | None:
+        """Makes the same calls as the other workers, whatever their hooks and this one's need."""
+        max_steps = 1 if self._context.stop_requested else self._steps_per_execution
+        if need == _Need.ORDINARY_STEPS_ONLY:
+            self._count_forced_ordinary_step(requests)
+            max_steps = 1
+        else:
+            self._ordinary_steps_in_a_row = 0
+        steps, ordinary_last_step = lockstep.agree_on_call(
+            max_steps, self._next_pause_step(), need == _Need.ORDINARY_LAST_STEP
+        )
+        if steps == 1:
+            return super().execute(requests)
+
+        end = self._step_after.dtype.max
+        count, (loss, step_or_end) = fused.run(steps - ordinary_last_step, end)
+        self._record_many(count, [loss, self._fetcher.run(self._current_step)])
+        if not ordinary_last_step:
+            return self._read_results(requests, fused.last_loss)
+        return None if step_or_end == end or self.state.loss_is_nan else super().execute(requests)
 
     def _make_room_for_updating_hooks(self, graph: tf.Graph) -> None:
         """Keeps steps from being fused past a hook that has not had its first chance to run."""
@@ -176,9 +222,10 @@ class FusedTrainingLoop(TrainingLoop):
     def _need_of_op(self, op: tf.Operation) -> _Need:
         if op is self._loss.op:  # With constant input, no stateful op would show this dependency.
             return _Need.ORDINARY_LAST_STEP
-        if not op.op_def.is_stateful or is_handle(op) or op.type == "ReadVariableOp":
+        has_state = op.op_def.is_stateful or writes_reference(op)
+        if not has_state or is_handle(op) or op.type == "ReadVariableOp":
             return _Need.READ_AFTERWARDS
-        if op in self._step_ops or op.type == "Assert":
+        if op in self._step_ops or op.type.startswith(("Assert", "Collective")):
             return _Need.ORDINARY_LAST_STEP
         return _Need.ORDINARY_STEPS_ONLY
 

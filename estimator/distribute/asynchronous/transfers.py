@@ -1,0 +1,189 @@
+"""Packs the tensors that a step sends from one task to another into few messages.
+
+TensorFlow makes a remote call for each tensor, and for each control edge, that crosses between two
+tasks. For a small tensor the call costs far more than the bytes. So the tensors that go the same
+way at the same stage of the step are wrapped into one `Optional`, which may hold any types and
+shapes. Their values do not change.
+"""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from ..._tf.rewiring import move_op, replace_control_inputs
+from ..._tf.speed import replace_input
+from ...graphs import is_reference, reachable
+from ..step_graph import StepGraph, waits_for
+
+# Wrapping copies a tensor, which for a larger one costs more than the call that it saves.
+_LARGEST_PACKED_BYTES = 256 * 1024
+
+# A tensor that another task needs, or an op that it waits for.
+Cargo = tf.Tensor | tf.Operation
+
+
+@dataclasses.dataclass(eq=False)
+class _Message:
+    """What goes from the task `source` to the task `destination` at one stage of the step.
+
+    Attributes:
+        stage: How many transfers, one after another, its cargo waits for.
+        effects: The effects that it waits for. See `StepGraph.effects_behind`.
+        cargo: What it carries, by name.
+        receivers: The ops that get some of the cargo from it, each with the names of that cargo.
+    """
+
+    source: str
+    destination: str
+    stage: int
+    effects: int
+    cargo: dict[str, Cargo] = dataclasses.field(default_factory=dict)
+    receivers: list[tuple[tf.Operation, set[str]]] = dataclasses.field(default_factory=list)
+
+
+def pack_transfers(step_ops: Sequence[tf.Operation]) -> None:
+    """Rewires the ops that `step_ops` need, so that running them takes fewer remote calls."""
+    step = StepGraph(step_ops)
+    _move_relays(step)
+    for message in _Planner(step).plan():
+        if len(message.cargo) > 1:
+            _send_as_one(message)
+
+
+def _tasks_of(step: StepGraph) -> dict[tf.Operation, str]:
+    """Where each op will run, or "" if the graph does not say. A wrong answer only costs time."""
+    tasks: dict[tf.Operation, str] = {}
+    for op in step.ops:
+        takes_reference = any(argument.is_ref for argument in op.op_def.input_arg)
+        state = [
+            tensor.op
+            for tensor in op.inputs
+            if tensor.dtype == tf.resource or (takes_reference and is_reference(tensor))
+        ]
+        if state and not any(step.nodes_within(op.node_def)):
+            tasks[op] = tasks.get(state[0], "")  # Whichever device the op asks for.
+        else:
+            device = tf.DeviceSpec.from_string(op.device)
+            tasks[op] = f"/job:{device.job}/task:{device.task or 0}" if device.job else ""
+    return tasks
+
+
+def _move_relays(step: StepGraph) -> None:
+    """Moves ops that compute nothing, and only connect the ops of another task, to that task.
+
+    An optimizer has several, such as the constant that it adds to the step after its updates.
+    """
+    tasks, neighbors = _tasks_of(step), collections.defaultdict(set)
+    for op in step.ops:
+        for earlier in waits_for(op):
+            neighbors[op].add(earlier)
+            neighbors[earlier].add(op)
+    relays = {
+        op
+        for op in step.ops
+        if op.type in ("Const", "Identity", "NoOp")
+        and "_class" not in op.node_def.attr
+        and step.can_rewire(op)
+        and all(map(_is_packable, op.outputs))
+    }
+    unvisited = set(relays)
+    while unvisited:
+        linked = reachable([unvisited.pop()], lambda op: neighbors[op] & relays)
+        unvisited -= linked
+        around = {tasks[other] for op in linked for other in neighbors[op] - linked}
+        if len(around) == 1 and (task := around.pop()):
+            for op in linked:
+                if tasks[op] not in ("", task):
+                    move_op(op, task)
+
+
+class _Planner:
+    """Assigns each edge between two tasks to a message.
+
+    No op comes to wait for a later stage, or for more effects, than it did before. So packing can
+    neither make a cycle, nor make a run do something that it would not have done.
+    """
+
+    def __init__(self, step: StepGraph) -> None:
+        self._step = step
+        self._task = _tasks_of(step)
+        self._stage: dict[tf.Operation, int] = {}
+        self._messages: dict[tuple[str, str, int, int], _Message] = {}
+
+    def plan(self) -> list[_Message]:
+        awaited: dict[tf.Operation, frozenset[_Message]] = {}
+        for op in self._step.ops:
+            task, earlier = self._task[op], waits_for(op)
+            stages = (self._stage[other] + (self._task[other] != task) for other in earlier)
+            self._stage[op] = max(stages, default=0)
+            awaited[op] = frozenset().union(*(awaited[other] for other in earlier))
+            for source, cargo in self._cargo_by_source(op).items():
+                message = self._message_for(cargo, source, task, awaited[op])
+                message.cargo |= {item.name: item for item in cargo}
+                message.receivers.append((op, {item.name for item in cargo}))
+                awaited[op] |= {message}
+        return list(self._messages.values())
+
+    def _cargo_by_source(self, op: tf.Operation) -> dict[str, list[Cargo]]:
+        """What `op` needs from other tasks that can be packed."""
+        by_source: dict[str, list[Cargo]] = {}
+        if self._task[op] and self._step.can_rewire(op):
+            for item in (*filter(_is_packable, op.inputs), *op.control_inputs):
+                source = self._task[_op_of(item)]
+                if source not in ("", self._task[op]) and self._step.always_runs(_op_of(item)):
+                    by_source.setdefault(source, []).append(item)
+        return by_source
+
+    def _message_for(
+        self, cargo: Sequence[Cargo], source: str, destination: str, awaited: frozenset[_Message]
+    ) -> _Message:
+        """A message that the receiver waits for anyway, or else that of the cargo's own stage."""
+        stage = max(self._stage[_op_of(item)] for item in cargo)
+        effects = self._step.effects_behind(map(_op_of, cargo))
+        fitting = [
+            message
+            for message in self._messages.values()
+            if message in awaited
+            and (message.source, message.destination) == (source, destination)
+            and stage <= message.stage
+            and not effects & ~message.effects
+        ]
+        if fitting:
+            return min(fitting, key=lambda m: sum(item.name not in m.cargo for item in cargo))
+        key = (source, destination, stage, effects)
+        return self._messages.setdefault(key, _Message(*key))
+
+
+def _send_as_one(message: _Message) -> None:
+    tensors = [item for item in message.cargo.values() if isinstance(item, tf.Tensor)]
+    ops = [item for item in message.cargo.values() if isinstance(item, tf.Operation)]
+    # `tf.device(None)` keeps the graph's device function from moving the new ops.
+    with tf.name_scope("packed_transfer"), tf.device(None):
+        with tf.device(f"{message.source}/device:CPU:0"), tf.control_dependencies(ops):
+            components = tensors or [tf.constant(0)]
+            wrapped = tf.raw_ops.OptionalFromValue(components=components)
+        with tf.device(f"{message.destination}/device:CPU:0"):
+            arrived = tf.raw_ops.OptionalGetValue(
+                optional=wrapped,
+                output_types=[tensor.dtype for tensor in components],
+                output_shapes=[tensor.shape for tensor in components],
+            )
+    by_name = {tensor.name: copy for tensor, copy in zip(components, arrived, strict=True)}
+    for receiver, names in message.receivers:
+        for index, tensor in enumerate(receiver.inputs):
+            if tensor.name in names:
+                replace_input(receiver, index, by_name[tensor.name])
+        replace_control_inputs(receiver, {op: arrived[0].op for op in ops if op.name in names})
+
+
+def _is_packable(tensor: tf.Tensor) -> bool:
+    """A tensor whose size is not known counts as small, since it usually has a row for each id."""
+    if tensor.dtype in (tf.resource, tf.variant) or is_reference(tensor):
+        return False
+    return (tensor.shape.num_elements() or 0) * tensor.dtype.size <= _LARGEST_PACKED_BYTES
+
+
+def _op_of(item: Cargo) -> tf.Operation:
+    return item.op if isinstance(item, tf.Tensor) else item
