@@ -100,6 +100,8 @@ class Snapshot:
         dtypes = [tensor.dtype.base_dtype for tensor in tensors]
         with tf.device(cpu.to_string()):
             release = tf.raw_ops.StageClear(dtypes=dtypes, shared_name=name)
+        # All three ops must be in one task, even if the saver's device names none.
+        with v1.colocate_with(release):
             # A parameter server may still hold a copy from a session that was lost.
             with tf.control_dependencies([release]):
                 copies = [_frozen(tensor) for tensor in tensors]

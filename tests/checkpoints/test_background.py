@@ -1,10 +1,10 @@
 """`RunConfig(async_checkpoints=True)` and `AsyncCheckpointSaverHook`."""
 
+import re
 import signal
 import threading
 import time
 
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -111,9 +111,10 @@ def test_the_files_are_those_of_a_blocking_save(tmp_path):
     expected, actual = files_in(blocking), files_in(background)
     assert actual.keys() == expected.keys()
     assert "model.ckpt-8.data-00001-of-00002" in actual
-    assert actual["checkpoint"] == expected["checkpoint"]
+    # The input's buffers fill at their own pace, and the names of functions have a counter.
+    exact = [name for name in actual if not re.search(r"\.input-|\.meta|\.pbtxt", name)]
+    assert [name for name in exact if actual[name] != expected[name]] == []
     for name in ("model.ckpt-4", "model.ckpt-8"):
-        np.testing.assert_equal(tensors_in(background / name), tensors_in(blocking / name))
         graphs = [v1.MetaGraphDef.FromString(files[f"{name}.meta"]) for files in (actual, expected)]
         assert graphs[0].saver_def == graphs[1].saver_def
         assert len({tuple(node.op for node in graph.graph_def.node) for graph in graphs}) == 1
@@ -212,6 +213,31 @@ def test_what_cannot_be_saved_in_the_background_blocks_and_says_why(tmp_path, wa
     first, second = (line for line in warnings_logged if "not written in the background" in line)
     assert "OwnSave, has its own `save`" in first
     assert "OwnHook._save" in second
+
+
+@pytest.mark.parametrize("use_resource", [True, False])
+def test_a_quantized_variable_needs_no_copy_unless_it_is_a_reference(
+    tmp_path, use_resource, warnings_logged
+):
+    def quantized(spec):
+        initial = tf.bitcast(tf.constant(0, tf.int8), tf.qint8)
+        variable = v1.Variable(initial, False, name="q", use_resource=use_resource)
+        with tf.control_dependencies([spec.train_op]):
+            step = tf.cast(v1.train.get_global_step().read_value(), tf.int8)
+            return {"train_op": variable.assign(tf.bitcast(step, tf.qint8)).op}
+
+    with HeldWrites() as held:
+        make(tmp_path, summing_with(quantized)).train(ones, [held], steps=6)
+    assert held.steps == ([0, 4] if use_resource else [])
+    assert any("cannot copy q:0" in line for line in warnings_logged) != use_resource
+    with tf.Graph().as_default(), v1.Session() as session:
+        (saved,) = tf.raw_ops.RestoreV2(
+            prefix=f"{tmp_path}/model.ckpt-4",
+            tensor_names=["q"],
+            shape_and_slices=[""],
+            dtypes=[tf.qint8],
+        )
+        assert session.run(tf.bitcast(saved, tf.int8)) == 4
 
 
 def fill_the_disk_at_4(step):
