@@ -13,7 +13,10 @@ FeatureColumn: TypeAlias = tf.__internal__.feature_column.FeatureColumn
 CategoricalColumn = _new.CategoricalColumn
 DenseColumn = tf.__internal__.feature_column.DenseColumn
 SequenceDenseColumn = tf.__internal__.feature_column.SequenceDenseColumn
+SequenceCategoricalColumn = _new.SequenceCategoricalColumn
+EmbeddingColumn = _new.EmbeddingColumn
 SharedEmbeddingColumn = _new.SharedEmbeddingColumn
+HASHING_COLUMNS = (_new.HashedCategoricalColumn, _new.CrossedColumn)  # No id of theirs is negative.
 NUMERIC_COLUMNS = (_new.NumericColumn, _old._NumericColumn)
 ALL_COLUMNS = (FeatureColumn, _old._FeatureColumn)
 

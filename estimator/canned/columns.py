@@ -8,6 +8,7 @@ import tensorflow as tf
 from .._tf import feature_columns as fc
 from ..calling import fn_args
 from ..heads.types import Feature, FeatureColumn, Features
+from . import lookups
 from .types import FeatureColumns
 from .weights import ScopedWeights, Weights
 
@@ -84,8 +85,17 @@ def flat_values(
     """Returns the values of a dense column, in the shape `[batch, size]`."""
     extra = {"training": training} if "training" in fn_args(column.get_dense_tensor) else {}
     with tf.name_scope(fc.scope_name(column)):
-        values = column.get_dense_tensor(cache, weights, **extra)
-        return tf.reshape(values, [tf.shape(values)[0], column.variable_shape.num_elements()])
+        if lookups.is_plain_embedding(column):
+            source = column.categorical_column
+            table = weights.get_variable(column, "embedding_weights")
+            ids, id_weights = source.get_sparse_tensors(cache, weights)
+            values = lookups.combined_rows(table, source, ids, id_weights, column.combiner)
+        else:
+            values = column.get_dense_tensor(cache, weights, **extra)
+        size = column.variable_shape.num_elements()
+        if values.shape.rank == 2 and values.shape[1] == size:
+            return values
+        return tf.reshape(values, [tf.shape(values)[0], size])
 
 
 def dense_input(

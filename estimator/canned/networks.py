@@ -8,7 +8,7 @@ import tensorflow as tf
 from .._tf import feature_columns as fc
 from ..heads.checks import require
 from ..heads.types import FeatureColumn, Features
-from . import columns
+from . import columns, lookups
 from .types import Activation, FeatureColumns, Partitioner
 from .weights import Weights
 
@@ -159,7 +159,7 @@ class Linear:
         if not isinstance(column, fc.CategoricalColumn):
             return tf.matmul(columns.flat_values(column, cache, weights), matrix)
         ids, values = sparse_values(column, cache, weights)
-        return tf.nn.safe_embedding_lookup_sparse(matrix, ids, values, self.sparse_combiner)
+        return lookups.combined_rows(matrix, column, ids, values, self.sparse_combiner)
 
     def _v1_logits(self, features: Features, units: int, weights: Weights) -> tf.Tensor:
         created: dict[FeatureColumn | str, list[tf.Variable]] = {}
@@ -189,6 +189,8 @@ def sparse_values(
     """Returns the ids of a categorical column and their weights, if any, as `[batch, count]`."""
     with tf.name_scope(fc.scope_name(column)):
         ids, values = column.get_sparse_tensors(cache, weights)
+        if ids.shape.rank == 2 and values is None:
+            return ids, None
         shape = [tf.shape(ids)[0], -1]
         values = None if values is None else tf.sparse.reshape(values, shape)
         return tf.sparse.reshape(ids, shape), values

@@ -133,7 +133,7 @@ class Optimizer(abc.ABC):
         hyper = {name: tf.cast(value, variable.dtype) for name, value in hyper.items()}
         if self.clipnorm is not None:
             gradient = tf.clip_by_norm(gradient, self.clipnorm)
-        if isinstance(gradient, tf.IndexedSlices):
+        if isinstance(gradient, tf.IndexedSlices) and not _are_distinct(gradient.indices):
             rows, places = tf.unique(gradient.indices)
             summed = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
             gradient = tf.IndexedSlices(summed, rows, gradient.dense_shape)
@@ -148,6 +148,15 @@ class Optimizer(abc.ABC):
         self, hyper: Hyperparameters, variable: tf.Variable, gradient: Gradient, *slots: tf.Variable
     ) -> TrainOp:
         """Returns the op that updates one variable. A sparse gradient has no repeated rows."""
+
+
+def _are_distinct(rows: tf.Tensor) -> bool:
+    """Whether the graph shows that no row is repeated, as it does for a sparse lookup."""
+    if not tf.is_symbolic_tensor(rows):
+        return False
+    while rows.op.type in ("Identity", "Reshape"):
+        rows = rows.op.inputs[0]
+    return rows.op.type == "Unique" and rows.value_index == 0
 
 
 def _dense_or_sparse_op(
