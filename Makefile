@@ -19,6 +19,8 @@ PINS := $(if $(RELEASE),'tensorflow==$(RELEASE).*' 'tf-keras==$(RELEASE).*')
 # Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
 OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5 \
 	adanet==0.9.0 dp-accounting==0.4.3 tensorflow-lattice==2.0.13 tensorflow-privacy==0.9.0
+# TensorFlow Probability 0.25 needs TensorFlow 2.18.
+PROBABILITY := tensorflow-probability==$(if $(filter 2.16 2.17,$(TENSORFLOW)),0.24.0,0.25.0)
 THEIR_REQUIREMENTS := attrs cloudpickle decorator dm-tree mpmath
 
 # $(call install,VENV) is `pip install`, by way of uv where there is one: it is much faster.
@@ -106,7 +108,7 @@ reference-venv: $(REFERENCE_VENV)/.ready
 $(VENV)/.ready: pyproject.toml tf_estimator_next.pth Makefile
 	$(PYTHON) -m venv $(VENV)
 	$(call install,$(VENV)) --editable '.[test,lint]' $(PINS) $(THEIR_REQUIREMENTS)
-	$(call install,$(VENV)) --no-deps $(OLDER_PACKAGES) tensorflow-probability==0.25.0
+	$(call install,$(VENV)) --no-deps $(OLDER_PACKAGES) $(PROBABILITY)
 ifeq ($(TENSORFLOW),nightly)
 # The nightly builds have other names than the releases, and the same files.
 	$(VENV)/bin/python -m pip uninstall --yes tensorflow keras tf-keras
