@@ -12,6 +12,7 @@ from .. import storage
 from .._tf.speed import prepare_call
 from ..checkpoints import choice
 from ..checkpoints.weight_source import WeightSource
+from ..loop.embedding_lookups import config_for_lookups, protect_lookups
 from ..loop.session import ScaffoldWithWeights
 from ..paths import PathLike, as_text
 from ..spec import Nest, Predictions
@@ -48,7 +49,8 @@ class Predictor:
         self._keys = list(outputs) if isinstance(outputs, dict) else None
         # A prepared call cannot fetch what it feeds, and a model may echo an input.
         self._fetches = [*map(tf.identity, outputs.values() if self._keys else [outputs])]
-        self._scaffold, self._config = scaffold, config
+        protect_lookups(self._graph)
+        self._scaffold, self._config = scaffold, config_for_lookups(self._graph, config)
         self._directory = weights.directory
         self._lock = threading.Lock()
         self._run: Callable[..., list[Any]] | None = None

@@ -6,17 +6,42 @@ every read, so each step would copy each table. Grappler leaves a protected gath
 other arithmetic rewrites stay on.
 """
 
-import tensorflow as tf
+import copy
 
-from .._tf.speed import protect_from_grappler
+import tensorflow as tf
+from tensorflow.compat import v1
+
+from .._tf.speed import functions_of, protect_from_grappler
 
 
 def protect_lookups(graph: tf.Graph) -> None:
     """Protects each gather from a resource variable whose rows go into a segment reduction."""
     for op in graph.get_operations():
-        if op.type.startswith("SparseSegment") and "Grad" not in op.type:
+        if _is_reduction(op.type):
             source = op.inputs[0].op
             while source.type in ("Identity", "StopGradient"):
                 source = source.inputs[0].op
             if source.type == "ResourceGather":
                 protect_from_grappler(source)
+
+
+def config_for_lookups(graph: tf.Graph, config: v1.ConfigProto | None) -> v1.ConfigProto | None:
+    """Returns `config`, or a copy without arithmetic rewrites if a function holds a lookup.
+
+    The ops of a `tf.function`, or of a v2 `tf.cond` or loop, cannot be changed once it is built.
+    Copying a table costs more than those rewrites save. The user's own choice about them is kept.
+    """
+    if config is None or config.graph_options.rewrite_options.arithmetic_optimization:
+        return config
+    for function in functions_of(graph).values():
+        op_types = {node.op for node in function.node_def}
+        if "ResourceGather" in op_types and any(map(_is_reduction, op_types)):
+            changed = copy.deepcopy(config)
+            rewrites = changed.graph_options.rewrite_options
+            rewrites.arithmetic_optimization = rewrites.OFF
+            return changed
+    return config
+
+
+def _is_reduction(op_type: str) -> bool:
+    return op_type.startswith("SparseSegment") and "Grad" not in op_type

@@ -7,6 +7,7 @@ from tensorflow.compat import v1
 
 from .._tf.speed import replace_input
 from ..graphs import ScratchVariable, reachable
+from .embedding_lookups import config_for_lookups
 from .fetching import Fetcher
 from .hooks.base import Hook
 from .session_wrappers import UnclosableSession
@@ -39,7 +40,7 @@ class ReusableSession(v1.train.SessionCreator):
         self.hooks_add_ops = False
         self.fetcher: Fetcher | None = None
         self._graph = v1.get_default_graph()
-        self._config = config
+        self._config = config_for_lookups(self._graph, config)
 
         variant = tf.data.experimental.to_variant(dataset)
         initializers = (

@@ -7,7 +7,7 @@ from typing import Any
 from tensorflow.compat import v1
 
 from ..checkpoints.weight_source import WeightSource
-from .embedding_lookups import protect_lookups
+from .embedding_lookups import config_for_lookups, protect_lookups
 from .hooks.base import Hook
 from .reusable_session import ReusableSession
 
@@ -61,7 +61,7 @@ def monitored_session(
         is_chief=target.is_chief,
         scaffold=scaffold,
         hooks=hooks,
-        config=target.session_config,
+        config=config_for_lookups(v1.get_default_graph(), target.session_config),
         max_wait_secs=target.max_wait_secs,
         save_checkpoint_secs=None,
         save_summaries_steps=None,

@@ -23,9 +23,19 @@ class LargestTensor(v1.train.SessionRunHook):
                 self.size = max(self.size, np.prod([dimension.size for dimension in shape.dim]))
 
 
-def model_fn(features, mode):
+PLACES = {
+    "plain": lambda look_up, features: look_up(),
+    "function": lambda look_up, features: tf.function(look_up)(),
+    "cond": lambda look_up, features: tf.cond(features[0, 0] > 0, look_up, lambda: -look_up()),
+}
+
+
+def model_fn(features, mode, params):
     table = v1.get_variable("table", [ROWS, 4], initializer=v1.ones_initializer())
-    sums = tf.nn.embedding_lookup_sparse(table, tf.sparse.from_dense(features), None, "sum")
+    sparse = tf.sparse.from_dense(features)
+    sums = PLACES[params["place"]](
+        lambda: tf.nn.embedding_lookup_sparse(table, sparse, None, "sum"), features
+    )
     loss = tf.reduce_sum(sums)
     step = v1.train.get_global_step()
     train_op = v1.train.GradientDescentOptimizer(0.25).minimize(loss, step)
@@ -37,8 +47,10 @@ def ids():
 
 
 @pytest.mark.parametrize("mode", ["train", "evaluate", "predict"])
-def test_no_op_reads_the_whole_table(tmp_path, mode):
-    model, hook = tf.estimator.Estimator(model_fn, tmp_path).train(ids), LargestTensor()
+@pytest.mark.parametrize("place", PLACES)
+def test_no_op_reads_the_whole_table(tmp_path, place, mode):
+    model = tf.estimator.Estimator(model_fn, tmp_path, params={"place": place}).train(ids)
+    hook = LargestTensor()
     result = getattr(model, mode)(ids, hooks=[hook])
     if mode == "predict":
         # One step took 0.25 from row 3, and three times that from row 7.
