@@ -2,10 +2,13 @@
 
 import os
 import sys
+import tempfile
+import time
 
+import floors
 import numpy as np
 import tensorflow as tf
-from turns import TurnOfSteps
+from turns import TurnOfSteps, Turns
 
 ID_COLUMNS, NUMBER_COLUMNS, BATCH, EMBEDDING_SIZE = 26, 13, 512, 16
 
@@ -55,3 +58,34 @@ def estimator(config, buckets):
 def train(steps, buckets=100_000):
     config = tf.estimator.RunConfig(sys.argv[2], save_checkpoints_secs=None)
     estimator(config, buckets).train(write_input(sys.argv[2]), [TurnOfSteps(steps)])
+
+
+def _bare_step(input_fn):
+    model = estimator(tf.estimator.RunConfig(sys.argv[2]), 100_000)
+    # One of those rewrites would copy every table at every step.
+    return floors.prepared_step(model, input_fn, arithmetic_rewrites=False)
+
+
+def floor(steps):
+    floors.take_turns(_bare_step(write_input(sys.argv[2])), steps)
+
+
+def start_up():
+    """A turn lasts from the call of `train`, in a new folder, to the end of the first step."""
+    turns, input_fn = Turns(1), write_input(sys.argv[2])
+
+    class FirstStep(tf.estimator.SessionRunHook):
+        def after_run(self, run_context, run_values):
+            self.ended = time.perf_counter()
+
+    while True:
+        with tempfile.TemporaryDirectory(dir=sys.argv[2]) as folder:
+            model, first_step = estimator(tf.estimator.RunConfig(folder), 100_000), FirstStep()
+            turns.begin()
+            model.train(input_fn, [first_step], steps=1)
+        turns.end(at=first_step.ended)  # Only now, or the last save would slow the next peer.
+
+
+def start_up_floor():
+    input_fn = write_input(sys.argv[2])
+    Turns(1).take(lambda: _bare_step(input_fn)())

@@ -47,7 +47,7 @@ def chart(rows):
         shapes += [f'<path d="M{x} 26h10v10h-10z" fill="{color}"/>', _text(x + 14, 35, name)]
     for row in (row for row in rows if UPSTREAM in row.peers):
         shapes.append(_text(left - 8, y + 10, row.title, anchor="end"))
-        for name in row.peers:
+        for name in (name for name in row.peers if name in _COLORS):
             speed = Target("", UPSTREAM, name).ratio(row.peers)
             width, tip = round(min(speed, widest) * per_unit), 10 * (speed > widest)
             outline = f"M{left} {y}h{width}l{tip} 6l-{tip} 6h-{width}z"

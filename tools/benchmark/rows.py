@@ -4,6 +4,7 @@ import dataclasses
 import statistics
 
 OURS, UPSTREAM, FLOOR, KERAS = "this package", "2.15.1", "floor", "Keras 3"
+BLOCKING = "this package, blocking"
 
 
 @dataclasses.dataclass
@@ -67,7 +68,35 @@ _FUSED = {"steps": 2000, "steps_per_execution": 100, "jit_compile": True}
 _TABLES = {f"{n:,} ids": peer("ranker.train", steps=20, buckets=n) for n in (1_000_000, 100_000)}
 
 ROWS = {
-    "ranker": Row("Ranker", "step", both("ranker.train", steps=20), [faster(4)], turns=11),
+    "ranker": Row(
+        "Ranker",
+        "step",
+        {**both("ranker.train", steps=20), FLOOR: peer("ranker.floor", steps=20)},
+        [faster(4)],
+        turns=11,
+    ),
+    "start": Row(
+        "Ranker, start-up",
+        "run",
+        {**both("ranker.start_up"), FLOOR: peer("ranker.start_up_floor")},
+        [faster(3)],
+        turns=3,
+    ),
+    "save": Row(
+        "Save of 1 GiB, in the background",
+        "save",
+        {
+            OURS: peer("saves.train", async_checkpoints=True),
+            BLOCKING: peer("saves.train"),
+            UPSTREAM: peer("saves.train"),
+            FLOOR: peer("saves.floor"),
+        },
+        [
+            faster(5),
+            Target(f"a blocking save's speed over {UPSTREAM}", UPSTREAM, BLOCKING, least=1),
+        ],
+        turns=3,
+    ),
     "small": Row(
         "Small MLP",
         "step",

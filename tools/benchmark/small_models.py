@@ -4,6 +4,7 @@ import itertools
 import sys
 import tempfile
 
+import floors
 import numpy as np
 import tensorflow as tf
 from turns import Turns
@@ -95,24 +96,7 @@ def train(steps, model="small", hook=False, mirrored=False, **settings):
 
 
 def floor(steps, model="small"):
-    """The same graph through a bare session callable: no hooks, summaries or checkpoints."""
-    from tensorflow.core.protobuf.config_pb2 import CallableOptions
-
-    source = estimator(model)
-    with tf.Graph().as_default():
-        v1.train.create_global_step()
-        iterator = v1.data.make_initializable_iterator(batches(model))
-        spec = source.model_fn(*iterator.get_next(), "train", source.config)
-        session = v1.Session(config=source.config.session_config)
-        session.run([v1.global_variables_initializer(), iterator.initializer])
-        options = CallableOptions(fetch=[spec.loss.name], target=[tf.group(spec.train_op).name])
-        step = session._make_callable_from_options(options)
-
-    def work():
-        for _ in range(steps):
-            step()
-
-    Turns(steps).take(work)
+    floors.take_turns(floors.prepared_step(estimator(model), lambda: batches(model)), steps)
 
 
 def fit(steps, model="small", **settings):

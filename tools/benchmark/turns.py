@@ -20,9 +20,9 @@ class Turns:
             os._exit(0)
         self.began = time.perf_counter()
 
-    def end(self):
+    def end(self, at=None):
         if self.began is not None:
-            seconds = (time.perf_counter() - self.began) / self.units
+            seconds = ((at or time.perf_counter()) - self.began) / self.units
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
             print("turn", seconds, megabytes, flush=True)
