@@ -7,10 +7,22 @@
 import tensorflow as tf
 
 from .._tf import keras as private
+from .._tf.moments import MOMENTS
 from . import equality, keras2_weights, layers, losses, metrics, optimizers, seeds, variables
+from .moments import moments
 from .patching import Feature, Patch, getter, method, setter
 
 FEATURES = (
+    Feature(
+        "Normalization",
+        package="tensorflow",
+        entry_point="tensorflow:nn.moments",
+        is_needed=lambda build: False,
+        patches=[
+            Patch(target, method(moments), "It would be slower than on 2.15, and round otherwise.")
+            for target in ("tensorflow:compat.v1.nn.moments", *MOMENTS)
+        ],
+    ),
     Feature(
         "A Keras 3 variable",
         package="keras",

@@ -76,7 +76,7 @@ class Feature:
 
     Attributes:
         name: What an error message calls the feature.
-        package: "keras" or "tf_keras". The patches wait until it has been imported.
+        package: "keras", "tf_keras" or "tensorflow". The patches wait until it has been imported.
         entry_point: A public method that every use of the feature calls. If a name that the
             feature needs has moved, this method raises an error that says so.
         patches: The patches.
