@@ -1,5 +1,6 @@
 """Private names behind prepared calls, fused steps and reused graphs."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -47,6 +48,14 @@ def prepare_call(
     options.run_options.timeout_in_ms = steps * session._config.operation_timeout_in_ms
     prepared = session._do_call(session._make_callable_from_options, options)
     return functools.partial(session._do_call, prepared)
+
+
+def hidden_from_sessions(graph: tf.Graph) -> contextlib.AbstractContextManager[None]:
+    """Keeps other threads, such as queue runners, from giving the session ops that are half made.
+
+    A session takes in the new ops whenever it runs, and does not see later changes to them.
+    """
+    return graph._mutation_lock()
 
 
 def config_of(session: v1.Session) -> v1.ConfigProto:

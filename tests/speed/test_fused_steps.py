@@ -321,6 +321,22 @@ def test_sparse_updates_follow_the_compiled_step(tmp_path, warnings_logged):
     assert not [warning for warning in warnings_logged if "deprecated" not in warning]
 
 
+def test_a_sparse_lookup_under_jit_compile_alone_trains_the_ordinary_way(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        ids = tf.SparseTensor([[0, 0]], tf.cast(features, tf.int64), [1, 1])
+        loss = -tf.reduce_sum(tf.nn.embedding_lookup_sparse(models.weight("w", [4, 1]), ids, None))
+        train_op = v1.train.GradientDescentOptimizer(1.0).minimize(loss, v1.train.get_global_step())
+        return tf.estimator.EstimatorSpec(mode, None, loss, train_op)
+
+    names = []
+    note = AtRun(3, lambda run: names.extend(op.name for op in run.session.graph.get_operations()))
+    model = make(tmp_path, model_fn, jit_compile=True).train(numbers(), [note], 3)
+    assert model.get_variable_value("w").tolist() == [[0], [1], [1], [1]]
+    assert names and not [name for name in names if name.startswith("fused_steps")]
+    (warning,) = [warning for warning in warnings_logged if "deprecated" not in warning]
+    assert "`jit_compile`" in warning and "SparseSegmentMean op" in warning
+
+
 def test_what_xla_refuses_loses_no_batch(tmp_path, warnings_logged):
     def model_fn(features, mode):
         one = tf.numpy_function(lambda step: np.float32(1), [v1.train.get_global_step()], "float32")

@@ -13,6 +13,7 @@ from tests.speed.test_fused_steps import (
     Steps,
     assert_trains_alike,
     both_ways,
+    mirrored,
     of,
     sum_to,
 )
@@ -69,6 +70,12 @@ def written_out(features, labels, mode):
 @pytest.mark.parametrize("model_fn", [written_out, models.classifier])
 def test_weights_are_the_ordinary_loops(tmp_path, fallbacks, fast, model_fn):
     assert assert_trains_alike(tmp_path, of(model_fn), table(), fast) == CALLS_OF_TEN_STEPS
+    assert not fallbacks()
+
+
+def test_mirrored_steps_are_fused(tmp_path, fallbacks):
+    build = of(models.classifier, train_distribute=mirrored)
+    assert assert_trains_alike(tmp_path, build, table(), FUSED, steps=4) == [1, 4]
     assert not fallbacks()
 
 
@@ -168,9 +175,10 @@ def test_what_xla_refuses_loses_no_batch_and_repeats_no_write(tmp_path, fallback
 
 
 @both_ways
-def test_input_ends(tmp_path, fast):
-    calls = Steps()
-    model = make(tmp_path, save_summary_steps=0, **fast).train(numbers(6), [calls])
+def test_input_from_a_queue_ends(tmp_path, fast):
+    rows, calls = np.arange(1, 7, dtype=np.float32), Steps()
+    input_fn = v1.estimator.inputs.numpy_input_fn(rows, batch_size=1, shuffle=False)
+    model = make(tmp_path, save_summary_steps=0, **fast).train(input_fn, [calls])
     assert calls.seen == [4, 6]
     assert model.get_variable_value("w") == sum_to(6)
 

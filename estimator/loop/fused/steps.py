@@ -14,7 +14,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from ..._tf.session import reopened
-from ..._tf.speed import config_of, prepare_call, while_loop
+from ..._tf.speed import config_of, hidden_from_sessions, prepare_call, while_loop
 from ...graphs import ScratchVariable, Subgraph, reachable
 from ..fetching import ExecutorTuner, PreparedCall, can_run_inline
 from . import v1_control_flow, xla, xla_arithmetic
@@ -49,7 +49,7 @@ class FusedSteps:
         jit_compile: Whether XLA compiles the step.
 
     Attributes:
-        last_loss: A tensor that gives the loss of the latest fused step.
+        last_loss: A tensor that gives the loss of the latest fused step, once there is one.
         input_ended: Whether a call has run into the end of the input.
     """
 
@@ -64,17 +64,7 @@ class FusedSteps:
         self._compiled = self._split_for_xla() if jit_compile else None
         self._steps_done = 0
         self._call: PreparedCall | None = None
-        with reopened(session.graph), tf.name_scope("fused_steps/"):
-            # A call that fails returns nothing. So each step stores its outcome, which is the
-            # number of steps done so far, the loss and the global step.
-            dtypes = (tf.int64, *(tensor.dtype for tensor in results))
-            self._outcome = [ScratchVariable(dtype) for dtype in dtypes]
-            self._read_outcome = [variable.read() for variable in self._outcome]
-            self.last_loss = self._read_outcome[1]
-            self._initializers = [self._outcome[0].write(np.int64(0))]
-            if self._compiled:
-                self._held = xla.HeldBatch(self._compiled.after_batch.inputs)
-                self._initializers.append(self._held.release())
+        self._outcome: list[ScratchVariable] = []
         if not jit_compile:
             self._prepare_call()
 
@@ -112,13 +102,30 @@ class FusedSteps:
             return None
 
     def _prepare_call(self) -> PreparedCall:
-        """Builds the loop. Under `jit_compile` that waits, as without XLA none may be wanted."""
+        """Builds the loop.
+
+        Under `jit_compile` this waits for `run`, because if XLA cannot be used the caller may
+        prefer ordinary steps. The graph then stays as it was.
+        """
         with reopened(self._session.graph), tf.name_scope("fused_steps/"):
+            initializers = [] if self._outcome else self._add_scratch_variables()
             self._call = self._build_loop()
-        if self._initializers:
-            self._session.run(self._initializers)
-            self._initializers = []
+        self._session.run(initializers)
         return self._call
+
+    def _add_scratch_variables(self) -> list[tf.Operation]:
+        """Returns the ops that initialize them."""
+        # A call that fails returns nothing. So each step stores its outcome, which is the number
+        # of steps done so far, the loss and the global step.
+        dtypes = (tf.int64, *(tensor.dtype.base_dtype for tensor in self._results))
+        self._outcome = [ScratchVariable(dtype) for dtype in dtypes]
+        self._read_outcome = [variable.read() for variable in self._outcome]
+        self.last_loss = self._read_outcome[1]
+        initializers = [self._outcome[0].write(np.int64(0))]
+        if self._compiled:
+            self._held = xla.HeldBatch(self._compiled.after_batch.inputs)
+            initializers.append(self._held.release())
+        return initializers
 
     def _build_loop(self) -> PreparedCall:
         loss, global_step = self._results
@@ -133,11 +140,13 @@ class FusedSteps:
         if v1_control_flow.is_needed_for(self._ops):
             loop = v1_control_flow.while_loop
         # The initial loss and global step are made up, so that the first step is always taken.
-        outcome = loop(
-            should_continue,
-            lambda done, *_: self._store_outcome(done, self._step()),
-            [first, tf.zeros([], loss.dtype), tf.cast(until_step - 1, global_step.dtype)],
-        )
+        made_up = [tf.zeros([], loss.dtype.base_dtype), tf.cast(until_step - 1, global_step.dtype)]
+        with hidden_from_sessions(self._session.graph):
+            outcome = loop(
+                should_continue,
+                lambda done, *_: self._store_outcome(done, self._step()),
+                [first, *made_up],
+            )
         session, fetches, feeds = self._session, [t.name for t in outcome], [bounds.name]
         # There is nothing to tune if the step is one compiled op, or if a timeout needs the pool.
         if isinstance(self._compiled, xla.WholeStep) or config_of(session).operation_timeout_in_ms:
