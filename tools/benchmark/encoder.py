@@ -3,9 +3,10 @@
 import math
 import sys
 
+import floors
 import numpy as np
 import tensorflow as tf
-from turns import TurnOfSteps, Turns
+from turns import TurnOfSteps
 
 v1 = tf.compat.v1
 
@@ -108,16 +109,5 @@ def train(steps, v2_behavior=True, **settings):
 
 
 def floor(steps):
-    """The same graph through a bare session callable: no hooks, summaries or checkpoints."""
-    from tensorflow.core.protobuf.config_pb2 import CallableOptions
-
-    config = tf.estimator.Estimator(model_fn, sys.argv[2]).config
-    with tf.Graph().as_default():
-        v1.train.create_global_step()
-        iterator = v1.data.make_initializable_iterator(batches())
-        spec = model_fn(*iterator.get_next(), "train")
-        session = v1.Session(config=config.session_config)
-        session.run([v1.global_variables_initializer(), iterator.initializer])
-        options = CallableOptions(fetch=[spec.loss.name], target=[spec.train_op.name])
-        step = session._make_callable_from_options(options)
-    Turns(steps).take(lambda: [step() for _ in range(steps)])
+    estimator = tf.estimator.Estimator(model_fn, sys.argv[2])
+    floors.take_turns(floors.prepared_step(estimator, batches), steps)

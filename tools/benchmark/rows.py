@@ -63,6 +63,12 @@ def tenfold(what, count, cost, most, turns):
     return Row(f"Ten times the {what}", "run", peers, [growth], turns)
 
 
+def compiled_encoder(title, times, **arguments):
+    peers = both("encoder.train", steps=10, **arguments)
+    peers[OURS].arguments["jit_compile"] = True
+    return Row(title, "step", peers, [faster(times)], turns=15)
+
+
 _LEAN = Target("memory over the floor's", OURS, FLOOR, most=1.1, memory=True)
 _FUSED = {"steps": 2000, "steps_per_execution": 100, "jit_compile": True}
 _TABLES = {f"{n:,} ids": peer("ranker.train", steps=20, buckets=n) for n in (1_000_000, 100_000)}
@@ -82,6 +88,15 @@ ROWS = {
         [faster(3)],
         turns=3,
     ),
+    "encoder": Row(
+        "Encoder",
+        "step",
+        {**both("encoder.train", steps=10), FLOOR: peer("encoder.floor", steps=10)},
+        [faster(1)],
+        turns=15,
+    ),
+    "encoder_xla": compiled_encoder("Encoder, compiled", 1.6),
+    "encoder_tf1": compiled_encoder("Encoder, v2 behavior off, compiled", 1.5, v2_behavior=False),
     "save": Row(
         "Save of 1 GiB, in the background",
         "save",
