@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
 import types
 from pathlib import Path
@@ -283,8 +284,24 @@ def stuck_worker():
 
 
 def impatient():
-    waits = {"heartbeat_timeout_secs": 2, "session_creation_timeout_secs": 3}
-    run_job(models.make("model", experimental_max_worker_delay_secs=0, **waits), models.ones)
+    """The server never starts, and the storage fails whenever a heartbeat's thread reads it."""
+    from estimator import storage  # Not at the top, which 2.15 also runs.
+
+    def read(path, real=storage.read):
+        if threading.current_thread().name == "estimator-heartbeat":
+            raise tf.errors.UnavailableError(None, None, "an outage")
+        return real(path)
+
+    def input_fn():
+        Path(f"{ME}_trains").touch()
+        wait_for("worker0_trains")
+        return models.ones()
+
+    storage.read = read
+    if ME == "worker0":
+        wait_for("chief0_trains")
+    waits = {"heartbeat_timeout_secs": 2, "session_creation_timeout_secs": 4}
+    run_job(models.make("model", experimental_max_worker_delay_secs=0, **waits), input_fn)
 
 
 def started_by_others():

@@ -4,6 +4,7 @@ import dataclasses
 import statistics
 
 OURS, UPSTREAM, FLOOR, KERAS = "this package", "2.15.1", "floor", "Keras 3"
+FUSED = "this package, fused"
 BLOCKING = "this package, blocking"
 
 
@@ -137,6 +138,27 @@ ROWS = {
             KERAS: peer("fit", **_FUSED),
         },
         [faster(3.5), faster(1, than=KERAS)],
+    ),
+    "synchronous": Row(
+        "Small MLP, two synchronous workers",
+        "step",
+        {
+            **both("clusters.synchronous", steps=200),
+            FUSED: peer("clusters.synchronous", steps=200, steps_per_execution=100),
+            FLOOR: peer("clusters.synchronous_floor", steps=100),
+        },
+        [faster(1.2), Target(f"fused steps' speed over {UPSTREAM}", UPSTREAM, FUSED, least=2)],
+        turns=7,
+    ),
+    "server": Row(
+        "Small MLP, chief and a parameter server",
+        "step",
+        {
+            **both("clusters.parameter_server", steps=200),
+            FLOOR: peer("clusters.parameter_server_floor", steps=100),
+        },
+        [faster(1.2)],
+        turns=9,
     ),
     "medium": Row(
         "Medium MLP",

@@ -43,7 +43,11 @@ def _work_out_step_in_advance(loss: tf.Tensor, step_after: tf.Tensor) -> list[tf
     if len(variables) != 1 or step_after.op.type != "Identity":
         return []
     (variable,), step = variables, StepGraph([loss.op, step_after.op])
-    writers = [op for op in step.ops if variable in before(op) and step.has_effect(op)]
+    users = [op for op in step.ops if variable in before(op)]
+    # An op that passes the variable on, as into a branch, may lead to a write.
+    writers = [
+        u for u in users if step.has_effect(u) or any(t.dtype == tf.resource for t in u.outputs)
+    ]
     if len(writers) != 1 or writers[0].type not in _ADDITIONS or not step.can_rewire(writers[0]):
         return []
     increment = tf.get_static_value(writers[0].inputs[1])

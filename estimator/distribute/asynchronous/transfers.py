@@ -2,8 +2,7 @@
 
 TensorFlow makes a remote call for each tensor, and for each control edge, that crosses between two
 tasks. For a small tensor the call costs far more than the bytes. So the tensors that go the same
-way at the same stage of the step are wrapped into one `Optional`, which may hold any types and
-shapes. Their values do not change.
+way at the same stage of the step are packed into one. Their values do not change.
 """
 
 import collections
@@ -17,8 +16,9 @@ from ..._tf.speed import replace_input
 from ...graphs import is_reference, reachable
 from ..step_graph import StepGraph, waits_for
 
-# Wrapping copies a tensor, which for a larger one costs more than the call that it saves.
+# Packing copies a tensor, which for a larger one costs more than the call that it saves.
 _LARGEST_PACKED_BYTES = 256 * 1024
+_MADE_OF_WORDS = (tf.float32, tf.float64, tf.int32, tf.int64)
 
 # A tensor that another task needs, or an op that it waits for.
 Cargo = tf.Tensor | tf.Operation
@@ -163,19 +163,37 @@ def _send_as_one(message: _Message) -> None:
     with tf.name_scope("packed_transfer"), tf.device(None):
         with tf.device(f"{message.source}/device:CPU:0"), tf.control_dependencies(ops):
             components = tensors or [tf.constant(0)]
-            wrapped = tf.raw_ops.OptionalFromValue(components=components)
+            packed = _pack(components)
         with tf.device(f"{message.destination}/device:CPU:0"):
-            arrived = tf.raw_ops.OptionalGetValue(
-                optional=wrapped,
-                output_types=[tensor.dtype for tensor in components],
-                output_shapes=[tensor.shape for tensor in components],
-            )
+            arrived = _unpack(packed, like=components)
     by_name = {tensor.name: copy for tensor, copy in zip(components, arrived, strict=True)}
     for receiver, names in message.receivers:
         for index, tensor in enumerate(receiver.inputs):
             if tensor.name in names:
                 replace_input(receiver, index, by_name[tensor.name])
         replace_control_inputs(receiver, {op: arrived[0].op for op in ops if op.name in names})
+
+
+def _pack(tensors: Sequence[tf.Tensor]) -> tf.Tensor:
+    """An array of words where that is possible, since it is sent with fewer copies."""
+    if all(t.dtype in _MADE_OF_WORDS and t.shape.is_fully_defined() for t in tensors):
+        return tf.concat([tf.reshape(tf.bitcast(t, tf.int32), [-1]) for t in tensors], 0)
+    return tf.raw_ops.OptionalFromValue(components=tensors)
+
+
+def _unpack(packed: tf.Tensor, like: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    if packed.dtype == tf.variant:
+        types, shapes = [t.dtype for t in like], [t.shape for t in like]
+        return tf.raw_ops.OptionalGetValue(
+            optional=packed, output_types=types, output_shapes=shapes
+        )
+    # `tf.bitcast` makes a value of two words from a last axis of length two.
+    word_shapes = [t.shape.concatenate([2] if t.dtype.size == 8 else []) for t in like]
+    pieces = tf.split(packed, [shape.num_elements() for shape in word_shapes])
+    return [
+        tf.bitcast(tf.reshape(piece, shape), tensor.dtype)
+        for piece, shape, tensor in zip(pieces, word_shapes, like, strict=True)
+    ]
 
 
 def _is_packable(tensor: tf.Tensor) -> bool:
