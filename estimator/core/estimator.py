@@ -31,6 +31,8 @@ from ..export.predictor import Predictor
 from ..loop.hooks.base import Hook, overrides
 from ..loop.hooks.step_limit import StepLimit
 from ..loop.ignored_settings import warn_ignored
+from ..loop.profiling.profile import profiled, timed
+from ..loop.profiling.timeline import EVALUATION_SET_UP, EXPORT
 from ..loop.session import SessionTarget
 from ..paths import PathLike
 from ..paths import as_text as path_text
@@ -177,7 +179,8 @@ class EstimatorV1:
             return self
 
         hooks += self._convert_train_steps_to_hooks(steps, max_steps)
-        with roles.training_in_cluster(self._effective_config()):
+        config = self._effective_config()
+        with profiled(config), roles.training_in_cluster(config):
             loss = self._train_model(input_fn, hooks, listeners)
         log.info("Loss for final step: %s.", loss)
         return self
@@ -292,6 +295,7 @@ class EstimatorV1:
         checkpoint = choose_checkpoint(self._model_dir, checkpoint_path)
         config = self._effective_config()
         with (
+            timed(EVALUATION_SET_UP),
             roles.evaluating_in_cluster(config),
             self._graph_reuse(ModeKeys.EVAL, hooks, checkpoint) as reuse,
             tf.Graph().as_default(),
@@ -600,7 +604,7 @@ class EstimatorV1:
         )
         base = path_text(export_dir_base, "export_dir_base")
         placement.apply_gpu_options(self._effective_config())
-        with versions.new_version(base) as (draft_dir, final_dir):
+        with timed(EXPORT), versions.new_version(base) as (draft_dir, final_dir):
             builder = saved_model.new_builder(draft_dir)
             for mode in modes:
                 save_variables = mode == modes[0]

@@ -14,6 +14,8 @@ from ..checkpoints.weight_source import WeightSource
 from ..spec import Nest
 from .hooks.base import Hook
 from .hooks.progress_bar import ProgressBarHook, is_interactive
+from .profiling.profile import timed
+from .profiling.timeline import EVALUATION_SET_UP, EVALUATION_STEPS
 from .runner import Runner
 from .session import SessionTarget
 
@@ -68,8 +70,12 @@ class EvaluationLoop(Runner):
             if progress and is_interactive():
                 bar = ProgressBarHook("Evaluating", lambda: (self.runs, self._limit, self._loss))
                 hooks = [*hooks, cleanup.enter_context(bar)]
-            for _ in self.steps([*hooks, fetch_metrics], scaffold, weights, target):
-                pass
+            steps = self.steps([*hooks, fetch_metrics], scaffold, weights, target)
+            with timed(EVALUATION_SET_UP):  # The first step creates the session.
+                next(steps, None)
+            with timed(EVALUATION_STEPS):
+                for _ in steps:
+                    pass
         log.info("Finished evaluation at %s", time.strftime("%Y-%m-%dT%H:%M:%S"))
         return fetch_metrics.final_ops_values
 

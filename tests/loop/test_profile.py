@@ -149,6 +149,23 @@ def test_a_listener_is_apart_from_the_saves(profile):
     assert "async_checkpoints=True" in advice(report) and "Uploader takes" in advice(report)
 
 
+@pytest.mark.parametrize("settings", [{}, {"reuse_graphs": True, "async_checkpoints": True}])
+def test_train_and_evaluate(tmp_path, capsys, settings):
+    def held_out():
+        time.sleep(25 * DELAY)
+        return ones()
+
+    model = make(tmp_path, profile=True, save_checkpoints_steps=3, **settings)
+    specs = estimator.TrainSpec(ones, 8), estimator.EvalSpec(held_out, 2, throttle_secs=0)
+    metrics, _ = estimator.train_and_evaluate(model, *specs)
+    report = capsys.readouterr().err
+    assert metrics["global_step"] == 8 and report.count("Profile of train") == 1
+    assert secs(report, "Evaluation") >= 4 * DELAY
+    assert secs(report, "Evaluation", "Ending") >= 25 * DELAY
+    assert "throttle_secs" in advice(report)
+    assert ("reuse_graphs=True" in advice(report)) == (not settings)
+
+
 @pytest.mark.parametrize(
     ("optimizer", "is_named"), [(v1.train.AdamOptimizer, True), (v1.train.AdagradOptimizer, False)]
 )
