@@ -6,6 +6,7 @@ It prints its figures, and exits non-zero if a guarantee does not hold.
 """
 
 import argparse
+import collections
 import gc
 import multiprocessing
 import os
@@ -25,6 +26,8 @@ import tensorflow as tf
 v1 = tf.compat.v1
 
 SAVE_EVERY = 20
+# A kill comes up to this long after a save has begun, which spans a save and the steps after it.
+KILL_WITHIN_SECS = 0.06
 WARM_UP_ROUNDS = 20
 MOST_GROWTH_MB = 20
 
@@ -45,35 +48,35 @@ def model_fn(features, labels, mode):
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
 
 
-def model(directory, keep=1):
+def model(directory, keep=1, in_background=False):
     """With one checkpoint kept, a kill that harmed it would leave nothing to fall back on."""
     config = tf.estimator.RunConfig(
         tf_random_seed=1,
         save_checkpoints_steps=SAVE_EVERY,
         keep_checkpoint_max=keep,
         checkpoint_input=True,
+        async_checkpoints=in_background,
         progress=False,
     )
     return tf.estimator.Estimator(model_fn, directory, config)
 
 
-class Phase(tf.estimator.CheckpointSaverListener):
-    """Tells the parent process what training is doing, and the last step that it committed."""
-
-    STARTING, STEPPING, SAVING = range(3)
+class Progress(tf.estimator.CheckpointSaverListener):
+    """Tells the parent process how many saves a run has begun, and the last step it committed."""
 
     def __init__(self, context):
-        self.now, self.committed = context.RawValue("i", 0), context.RawValue("i", 0)
+        self.saves, self.committed = context.RawValue("i", 0), context.RawValue("i", 0)
 
     def before_save(self, session, step):
-        self.now.value = self.SAVING
+        self.saves.value += 1
 
     def after_save(self, session, step):
-        self.now.value, self.committed.value = self.STEPPING, step
+        self.committed.value = step
 
 
-def train(directory, phase, max_steps=None):
-    model(directory).train(input_fn, max_steps=max_steps, saving_listeners=[phase])
+def train(directory, progress, in_background, max_steps=None):
+    estimator = model(directory, in_background=in_background)
+    estimator.train(input_fn, max_steps=max_steps, saving_listeners=[progress])
 
 
 def weights(directory):
@@ -81,40 +84,51 @@ def weights(directory):
     return {name: reader.get_tensor(name).tobytes() for name in reader.get_variable_to_shape_map()}
 
 
+def run_until_killed(context, directory, progress, in_background, dice):
+    """Trains in a child process, kills it, and returns its exit code."""
+    progress.saves.value = 0
+    child = context.Process(target=train, args=(directory, progress, in_background))
+    child.start()
+    # A run's first save writes nothing if it has resumed, so most kills wait for a later one.
+    saves = dice.choice([0, 1, 2, 2, 2, 2, 3, 3, 3, 3])
+    while progress.saves.value < saves and child.is_alive():
+        time.sleep(0.001)
+    time.sleep(dice.uniform(0, KILL_WITHIN_SECS if saves else 0.5))
+    child.kill()
+    child.join()
+    return child.exitcode
+
+
 def kill_and_resume(folder, kills, seed):
-    # The server imports TensorFlow once, and runs nothing, so it is safe to fork.
+    """Two runs in three save in the background, so each kind of save also resumes the other's."""
+    # The server imports the libraries once, and runs nothing, so it is safe to fork.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tensorflow", "tf_estimator_next.core"])
-    phase, dice = Phase(context), random.Random(seed)
+    progress, dice = Progress(context), random.Random(seed)
     killed, whole = f"{folder}/killed", f"{folder}/whole"
-    hits, faults = [0, 0, 0], []
+    hits, faults, step = collections.Counter(), [], 0
     for kill in range(kills):
-        phase.now.value = Phase.STARTING
-        child = context.Process(target=train, args=(killed, phase))
-        child.start()
-        # Most kills wait for the first save, since start-up would otherwise take them all.
-        waits = dice.random() < 0.8
-        while waits and phase.now.value == Phase.STARTING and child.is_alive():
-            time.sleep(0.001)
-        time.sleep(dice.uniform(0, 0.5))
-        child.kill()
-        child.join()
-        hits[phase.now.value] += 1
-        if child.exitcode != -signal.SIGKILL:
-            faults.append(f"run {kill} ended by itself, with the code {child.exitcode}")
-        if phase.committed.value > saved_step(killed):
-            faults.append(f"kill {kill} lost the checkpoint of step {phase.committed.value}")
-    steps = saved_step(killed) + SAVE_EVERY
-    train(killed, phase, steps)
-    train(whole, phase, steps)
+        in_background = kill % 3 > 0
+        code = run_until_killed(context, killed, progress, in_background, dice)
+        if code != -signal.SIGKILL:
+            faults.append(f"run {kill} ended by itself, with the code {code}")
+        committed, step = max(step, progress.committed.value), saved_step(killed)
+        if step < committed:
+            faults.append(f"kill {kill} lost the checkpoint of step {committed}")
+        # The second save of a run begins only when the first has cleared an earlier run's note.
+        if progress.saves.value > 1 and os.path.exists(f"{killed}/checkpoint.pending"):
+            hits[f"during a {'background' if in_background else 'blocking'} save"] += 1
+        else:
+            hits["between saves" if progress.saves.value > 1 else "before the first new save"] += 1
+    steps = step + 2 * SAVE_EVERY
+    train(killed, progress, True, steps)
+    train(whole, progress, False, steps)
     if weights(killed) != weights(whole):
         faults.append("the final weights differ from an uninterrupted run's")
     if extra := lasting_files(killed) ^ lasting_files(whole):
         faults.append(f"the two folders differ in {sorted(extra)}")
-    print(
-        f"{kills} kills over {steps} steps: {hits[Phase.SAVING]} during a save, "
-        f"{hits[Phase.STEPPING]} between saves, {hits[Phase.STARTING]} during start-up."
-    )
+    counts = ", ".join(f"{count} {moment}" for moment, count in hits.most_common())
+    print(f"{kills} kills over {steps} steps: {counts}.")
     return faults
 
 
@@ -136,9 +150,10 @@ def usage():
 
 
 def train_and_evaluate(folder, rounds):
-    estimator, seen = model(f"{folder}/rounds"), []
+    """Each round makes a save in the background, and a last one that blocks."""
+    estimator, seen = model(f"{folder}/rounds", in_background=True), []
     for _ in range(rounds):
-        estimator.train(input_fn, steps=5).evaluate(input_fn, steps=5)
+        estimator.train(input_fn, steps=SAVE_EVERY + 1).evaluate(input_fn, steps=5)
         seen.append(usage())
     early, late = (
         [statistics.median_low(column) for column in zip(*window, strict=True)]
