@@ -4,13 +4,13 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.distribute.cross_device_ops import CollectiveAllReduce
 from tensorflow.python.distribute.cross_device_utils import CollectiveReplicaLauncher
 
-_Options = tf.distribute.experimental.CommunicationOptions
+_Options: TypeAlias = tf.distribute.experimental.CommunicationOptions
 
 _FIRST_INSTANCE_KEY = 2**29  # Far from the keys that strategies count up.
 # The sizes that a gathered tensor is padded to: four for each doubling.

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.data.ops import multi_device_iterator_ops
@@ -13,7 +13,7 @@ PerReplica = values.PerReplica
 
 # Deals a dataset's batches to several devices, and prefetches them there. The public
 # `prefetch_to_device` serves one device.
-MultiDeviceIterator = multi_device_iterator_ops.MultiDeviceIterator
+MultiDeviceIterator: TypeAlias = multi_device_iterator_ops.MultiDeviceIterator
 
 
 def iterator_for(iterator: MultiDeviceIterator, index: int) -> tf.compat.v1.data.Iterator:

@@ -8,6 +8,7 @@ way at the same stage of the step are packed into one. Their values do not chang
 import collections
 import dataclasses
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -21,7 +22,7 @@ _LARGEST_PACKED_BYTES = 256 * 1024
 _MADE_OF_WORDS = (tf.float32, tf.float64, tf.int32, tf.int64)
 
 # A tensor that another task needs, or an op that it waits for.
-Cargo = tf.Tensor | tf.Operation
+Cargo: TypeAlias = tf.Tensor | tf.Operation
 
 
 @dataclasses.dataclass(eq=False)
