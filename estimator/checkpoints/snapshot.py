@@ -101,7 +101,7 @@ class Snapshot:
         with tf.device(cpu.to_string()):
             release = tf.raw_ops.StageClear(dtypes=dtypes, shared_name=name)
         # All three ops must be in one task, even if the saver's device names none.
-        with v1.colocate_with(release):
+        with op.graph.colocate_with(release):
             # A parameter server may still hold a copy from a session that was lost.
             with tf.control_dependencies([release]):
                 copies = [_frozen(tensor) for tensor in tensors]

@@ -79,6 +79,7 @@ TABLE: dict[str, Row] = {
     "tensorflow_estimator._api": {},
     "tensorflow_estimator._api.v1": {"rows": "estimator=v1"},
     "tensorflow_estimator._api.v2": {"rows": "estimator=v2"},
+    "async_checkpoint": {".loop.hooks.async_saver": "AsyncCheckpointSaverHook"},
     "estimator_training": {
         ".lifecycle.executor": """should_run_distribute_coordinator
             train_and_evaluate=coordinated_train_and_evaluate"""
@@ -90,6 +91,7 @@ IMPORT_PATHS = {
     "tensorflow_estimator": "tensorflow_estimator",
     "tensorflow.python.estimator": "old",
     "tensorflow.python.distribute.estimator_training": "estimator_training",
+    "tensorflow.python.tpu.async_checkpoint": "async_checkpoint",
     "tensorflow.python.tpu.tpu_config": "old.tpu.tpu_config",
     "tensorflow.python.tpu.tpu_estimator": "old.tpu.tpu_estimator",
 }

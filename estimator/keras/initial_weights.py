@@ -22,7 +22,7 @@ from tensorflow.compat import v1
 from .. import storage
 from .._tf.keras import stored
 from .._tf.keras_models import object_saveables
-from ..checkpoints import choice, commit, files, state
+from ..checkpoints import choice, durable, files, state
 from ..config import RunConfig
 from ..core import WarmStartSettings
 from ..keras_state import graph_scope
@@ -193,7 +193,7 @@ def _save_draft(
     with v1.Session(config=options) as session:
         feed = dict(zip(initial_values, values, strict=True))
         session.run(v1.global_variables_initializer(), feed)
-        commit.write_durably(saver, session, os.path.join(draft, _USUAL_NAME))
+        durable.write_durably(saver, session, os.path.join(draft, _USUAL_NAME))
     return draft
 
 

@@ -7,8 +7,8 @@ import time
 
 import pytest
 import tensorflow as tf
+from tensorflow.python.tpu.async_checkpoint import AsyncCheckpointSaverHook
 
-from estimator.loop.hooks.async_saver import AsyncCheckpointSaverHook
 from tests import models
 from tests.checkpoints.background import HeldWrites
 from tests.checkpoints.test_commit import stray_files

@@ -35,7 +35,7 @@ OLD_KERAS, NEW_KERAS = "tensorflow.python.keras", "tf_keras.src"
 # Modules that mostly hold Keras's classes in 1.15.
 KERAS_BASED = (OLD_KERAS, "tensorflow.python.layers", "tensorflow.python.ops.rnn_cell")
 # The drop-in serves these itself.
-SERVED = ("estimator_training", "tpu.tpu_config", "tpu.tpu_estimator")
+SERVED = ("estimator_training", "tpu.async_checkpoint", "tpu.tpu_config", "tpu.tpu_estimator")
 NO_EVIDENCE = {"compat.v1", "compat.v2", "python", "core", "compiler", "tools", "tsl"}
 
 

@@ -1,6 +1,7 @@
 """Makes a saver hook's saves in the background, and calls its listeners on the training thread."""
 
 import contextlib
+from typing import cast
 
 import tensorflow as tf
 from tensorflow.compat import v1
@@ -59,7 +60,7 @@ class BackgroundSaves:
         for listener in hook.listeners:
             listener.before_save(watched, step)
         log.info("Saving checkpoints for %d into %s.", step, hook.save_path)
-        write = hook.saver().begin_save(
+        write = cast(SafeSaver, hook.saver()).begin_save(
             session, hook.save_path, step, with_graph=hook.saves_graph, from_copy=self._is_on
         )
         runs_when_copied = self._state.runs
