@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.function import Defun
 
 from estimator import recipes
 from tests import models
@@ -308,6 +309,22 @@ def test_what_cannot_be_fused_trains_the_ordinary_way(tmp_path, warnings_logged)
     assert model.get_variable_value("w") == 2 * sum_to(6)
     (warning,) = warnings_logged
     assert "Placeholder op 'scale'" in warning and "needs it fed" in warning
+
+
+def test_horovod_in_a_branch_trains_the_ordinary_way(tmp_path, warnings_logged):
+    def model_fn(features, mode):
+        # The ops that call a `Defun` have its name as their type.
+        @Defun(tf.float32, func_name="HorovodAllreduce")
+        def allreduce(value):
+            return 2 * value
+
+        is_cluster = v1.placeholder_with_default(True, [])
+        return summing(tf.cond(is_cluster, lambda: allreduce(features), lambda: features), mode)
+
+    model = make(tmp_path, model_fn, **FUSED).train(numbers(), steps=6)
+    assert model.get_variable_value("w") == 2 * sum_to(6)
+    (warning,) = warnings_logged
+    assert "the ordinary way" in warning and "Horovod" in warning
 
 
 def test_sparse_updates_follow_the_compiled_step(tmp_path, warnings_logged):

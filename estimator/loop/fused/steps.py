@@ -5,7 +5,6 @@ the same input, so fused and ordinary steps can take turns.
 """
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,28 +14,24 @@ from tensorflow.compat import v1
 
 from ..._tf.session import reopened
 from ..._tf.speed import config_of, hidden_from_sessions, prepare_call, while_loop
-from ...graphs import ScratchVariable, Subgraph, reachable
+from ...graphs import ScratchVariable, Subgraph, op_types, reachable
 from ..fetching import ExecutorTuner, PreparedCall, can_run_inline
 from . import v1_control_flow, xla, xla_arithmetic
 
 log = tf.get_logger()
 
 _NOT_COMPILED = "Training without `jit_compile`: %s"
-# Patterns for the types of ops that cannot be copied into a loop, each with the reason.
-_UNFUSABLE = [
-    ("Placeholder(V2)?$", "each step needs it fed"),
-    ("Horovod", "the ranks find each other's ops by name"),
-]
 
 
 def why_not_fusable(ops: set[tf.Operation]) -> str | None:
-    """Says which of `ops` cannot be copied into a loop and why, or returns None if all can."""
-    ordered = sorted(ops, key=lambda op: op.name)
-    found = [(op, why) for op in ordered for kind, why in _UNFUSABLE if re.match(kind, op.type)]
-    if not found:
-        return None
-    op, why = found[0]
-    return f"the {op.type} op {op.name!r} cannot be fused, as {why}"
+    """Says why the step that `ops` make up cannot be copied into a loop, or returns None."""
+    for op in sorted(ops, key=lambda op: op.name):
+        if op.type in ("Placeholder", "PlaceholderV2"):
+            return f"the {op.type} op {op.name!r} cannot be fused, as each step needs it fed"
+    # Horovod's optimizer puts its ops inside branches, so they need not be among `ops`.
+    if any(kind.startswith("Horovod") for kind in op_types(next(iter(ops)).graph)):
+        return "Horovod's ranks find each other's ops by name, and fusing would rename them"
+    return None
 
 
 class FusedSteps:
