@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 
+import mock
 import pytest
 import tensorflow as tf
 from tensorflow.python.tpu.async_checkpoint import AsyncCheckpointSaverHook
@@ -327,3 +328,10 @@ def test_the_async_hook_beside_a_blocking_one(tmp_path):
     assert held.steps == [0, 4, 8]
     assert (models.saved_steps(tmp_path), models.saved_steps(other)) == ([8, 10], [6, 10])
     assert ("after", 8, 8) in listener.calls
+
+
+def test_training_may_outlast_the_main_thread(tmp_path):
+    # This is what Python sets when the main thread ends.
+    with mock.patch("concurrent.futures.thread._shutdown", True):
+        make(tmp_path).train(ones, steps=6)
+    assert models.saved_steps(tmp_path) == [0, 4, 6]

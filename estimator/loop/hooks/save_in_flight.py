@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import threading
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -36,8 +37,8 @@ class SaveInFlight:
         self.stop_requested = False
         self._save: _Save | None = None
         self._session: v1.Session = None
-        self._writer = concurrent.futures.ThreadPoolExecutor(1, "estimator-save")
-        cleanup.callback(self._writer.shutdown)
+        self._writer: threading.Thread | None = None
+        cleanup.callback(self._join_writer)
         cleanup.callback(self._give_up_on_failure)
 
     def use_session(self, session: v1.Session, coord: v1.train.Coordinator) -> None:
@@ -58,7 +59,20 @@ class SaveInFlight:
             write: Writes and commits it.
             announce: Tells the listeners about it, and returns whether one of them wants to stop.
         """
-        self._save = _Save(step, self._writer.submit(write), announce)
+        written: concurrent.futures.Future[None] = concurrent.futures.Future()
+
+        def write_and_report() -> None:
+            try:
+                write()
+            except BaseException as error:
+                written.set_exception(error)
+            else:
+                written.set_result(None)
+
+        # An executor takes no work once the main thread has ended, which a training may outlast.
+        writer = threading.Thread(target=write_and_report, name="estimator-save")
+        writer.start()
+        self._writer, self._save = writer, _Save(step, written, announce)
 
     def needs_attention(self) -> bool:
         """Whether there is a save to `finish` with no wait, or a request to stop."""
@@ -75,6 +89,10 @@ class SaveInFlight:
     def _wait(self) -> None:
         if self._save:
             concurrent.futures.wait([self._save.written])
+
+    def _join_writer(self) -> None:
+        if self._writer:
+            self._writer.join()
 
     def _give_up_on_failure(self) -> None:
         """Logs the error of a save, when another error has already ended the session."""
