@@ -22,13 +22,14 @@ from .._tf.autograph import convert_for_replicas
 from .._tf.session import StopAfterNEvalsHook
 from ..calling import call_with, fn_args
 from ..checkpoints import choice, health
-from ..checkpoints.weight_source import choose_checkpoint, weights_from
+from ..checkpoints.weight_source import weights_from
 from ..config import RunConfig
 from ..distribute import cluster, placement, replicas, roles
 from ..distribute.feeding import ReplicaIterator
 from ..export import saved_model, versions
 from ..export.predictor import Predictor
 from ..loop.hooks.base import Hook, overrides
+from ..loop.hooks.save_in_flight import wait_for_own_saves
 from ..loop.hooks.step_limit import StepLimit
 from ..loop.ignored_settings import warn_ignored
 from ..loop.profiling.profile import profiled, timed
@@ -39,6 +40,7 @@ from ..paths import as_text as path_text
 from ..spec import EstimatorSpec, ModeKeys, Nest, Predictions, check_all, check_hooks
 from . import arguments, evaluation, exporting, inputs, prediction, training, warm_start
 from .arguments import InputFn, ModelFn
+from .checkpoint import choose_checkpoint
 from .exporting import Assets, ReceiverFn
 from .reuse import GraphCache, GraphReuse
 from .warm_start import WarmStartSettings
@@ -685,6 +687,7 @@ class EstimatorV1:
         Raises:
             tf.errors.DataLossError: If there are checkpoints, and all of them are damaged.
         """
+        wait_for_own_saves()
         return choice.latest(self._model_dir)
 
     def get_variable_names(self) -> list[str]:
@@ -725,6 +728,7 @@ class EstimatorV1:
 
     def _read_checkpoint(self, read: Callable[[Any], T]) -> T:
         """Returns `read(reader)`, for a reader of the newest checkpoint that is not damaged."""
+        wait_for_own_saves()
         if not choice.has_checkpoint(self._model_dir):
             raise ValueError(f"There is no checkpoint in {self._model_dir}. Train first.")
         result: Any = choice.use(self._model_dir, lambda prefix: read(health.open_reader(prefix)))

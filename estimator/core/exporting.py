@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from ..checkpoints.weight_source import choose_checkpoint
 from ..export.saved_model import Assets, InputReceiver
 from ..paths import PathLike
 from ..spec import ModeKeys, Nest
+from .checkpoint import choose_checkpoint
 from .warm_start import WarmStartSettings, source_checkpoint
 
 __all__ = ["Assets", "ReceiverFn", "checkpoint_to_export", "features_of", "modes_to_export"]

@@ -335,3 +335,23 @@ def test_training_may_outlast_the_main_thread(tmp_path):
     with mock.patch("concurrent.futures.thread._shutdown", True):
         make(tmp_path).train(ones, steps=6)
     assert models.saved_steps(tmp_path) == [0, 4, 6]
+
+
+def test_a_hook_reads_the_checkpoint_that_is_in_flight(tmp_path):
+    model, seen = make(tmp_path, save_checkpoints_steps=1, keep_checkpoint_max=1), []
+
+    def exported():
+        folder = model.export_saved_model(tmp_path / "export", models.serving_input).decode()
+        return saved_w(f"{folder}/variables/variables")
+
+    reads = [
+        lambda: model.evaluate(ones, 1)["global_step"],
+        lambda: next(model.predict(ones))["y"][0],
+        lambda: model.get_variable_value("w"),
+        lambda: saved_w(model.latest_checkpoint()),
+        exported,
+    ]
+    hooks = [AtRun(run, lambda _, r=read: seen.append(r())) for run, read in enumerate(reads, 1)]
+    with HeldWrites(lag=0, before_write=lambda step: time.sleep(0.2)) as held:
+        model.train(ones, [held, *hooks], steps=6)
+    assert (held.steps, seen) == ([0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5])

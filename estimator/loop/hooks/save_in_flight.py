@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import os
 import threading
 from collections.abc import Callable
 
@@ -12,6 +13,23 @@ from tensorflow.compat import v1
 from ..._tf.saving import call_before_session_closes
 
 log = tf.get_logger()
+
+# Its attribute `writes` has the saves that the thread has begun, and that may not be over.
+_this_thread = threading.local()
+if hasattr(os, "register_at_fork"):  # No thread of a forked child would ever finish them.
+    os.register_at_fork(after_in_child=lambda: vars(_this_thread).clear())
+
+
+def wait_for_own_saves() -> None:
+    """Returns once the saves that this thread has begun are committed, or have failed.
+
+    A hook that evaluates or exports then gets the checkpoint that a blocking save would have left.
+    """
+    concurrent.futures.wait(_unfinished_writes())
+
+
+def _unfinished_writes() -> "list[concurrent.futures.Future[None]]":
+    return [write for write in getattr(_this_thread, "writes", ()) if not write.done()]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +91,7 @@ class SaveInFlight:
         writer = threading.Thread(target=write_and_report, name="estimator-save")
         writer.start()
         self._writer, self._save = writer, _Save(step, written, announce)
+        _this_thread.writes = [*_unfinished_writes(), written]
 
     def needs_attention(self) -> bool:
         """Whether there is a save to `finish` with no wait, or a request to stop."""
