@@ -9,6 +9,7 @@ import mock
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.tpu.async_checkpoint import AsyncCheckpointSaverHook
 
 import estimator
 from estimator._tf.tracing import CLOCK_MARK, Recording
@@ -146,7 +147,16 @@ def test_a_listener_is_apart_from_the_saves(profile):
     report = profile(model_fn=model_fn, listeners=[Uploader()], save_checkpoints_steps=4)
     assert ": 8 steps in" in report and "Saves (2)" in report
     assert min(secs(report, "Saves"), secs(report, "Saving listener Uploader")) >= 2 * DELAY
-    assert "async_checkpoints=True" in advice(report) and "Uploader takes" in advice(report)
+    assert "Uploader takes" in advice(report) and "`save_checkpoints_steps`" in advice(report)
+    assert "async_checkpoints" not in advice(report)  # This saver's saves would still block.
+
+
+@pytest.mark.parametrize("kind", [v1.train.CheckpointSaverHook, AsyncCheckpointSaverHook])
+def test_the_advice_on_saves_names_only_settings_that_apply(profile, tmp_path, kind):
+    with mock.patch("estimator.loop.profiling.advice._WORTH_ADVICE", 1e-9):
+        text = advice(profile(hooks=[kind(str(tmp_path), save_steps=4)]))
+    assert "`save_steps`" in text and "save_checkpoints_" not in text
+    assert ("async_checkpoints=True" in text) == (kind is v1.train.CheckpointSaverHook)
 
 
 @pytest.mark.parametrize("settings", [{}, {"reuse_graphs": True, "async_checkpoints": True}])

@@ -35,11 +35,7 @@ class BackgroundSaves:
 
     def check_support(self, graph: tf.Graph) -> None:
         """Turns background saves off, with a warning, if the hook or its saver rules them out."""
-        if method := self._hook.overridden_saving_method():
-            self._turn_off(f"{method} may use the files as soon as it has saved")
-        elif not isinstance(saver := self._hook.saver(), SafeSaver):
-            self._turn_off(f"the program's saver, a {type(saver).__name__}, is not a Saver")
-        elif reason := saver.why_saves_must_block(graph):
+        if reason := why_saves_must_block(self._hook, graph):
             self._turn_off(reason)
 
     def applies_to(self, step: int) -> bool:
@@ -93,6 +89,15 @@ class BackgroundSaves:
         if self._is_on:
             log.warning("Checkpoints are not written in the background, because %s.", reason)
         self._is_on = False
+
+
+def why_saves_must_block(hook: SaverHookView, graph: tf.Graph) -> str | None:
+    """The reason, if there is one, that a hook or its saver rules background saves out."""
+    if method := hook.overridden_saving_method():
+        return f"{method} may use the files as soon as it has saved"
+    if not isinstance(saver := hook.saver(), SafeSaver):
+        return f"the program's saver, a {type(saver).__name__}, is not a Saver"
+    return saver.why_saves_must_block(graph)
 
 
 def _may_change_a_variable(op: tf.Operation) -> bool:

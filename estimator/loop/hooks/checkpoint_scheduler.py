@@ -15,7 +15,7 @@ from ...checkpoints.non_finite import Severity, WeightCheck
 from ...checkpoints.weight_source import WeightSource
 from ...storage import shared_summary_writer, write_atomically
 from ..state import TrainingState
-from .background_saves import BackgroundSaves
+from .background_saves import BackgroundSaves, why_saves_must_block
 from .base import ScheduledHook, overrides
 from .save_in_flight import SaveInFlight
 
@@ -131,6 +131,10 @@ class CheckpointScheduler(ScheduledHook):
     def interval_has_passed(self) -> bool:
         """Whether the hook's own timer asks for a save at the current step."""
         return bool(self._view.timer.should_trigger_for_step(self._state.step))
+
+    def could_save_in_background(self, graph: tf.Graph) -> bool:
+        """Whether the hook's saves block, and would not under `async_checkpoints`."""
+        return not (self._background or why_saves_must_block(self._view, graph))
 
     def save_now(self, session: v1.Session) -> None:
         """Returns once the current step is saved and committed, whatever the schedule says."""

@@ -96,12 +96,15 @@ def _summaries(findings: Findings) -> Iterator[Advice]:
 
 def _saves(findings: Findings) -> Iterator[Advice]:
     secs, share = findings.secs_of(Kind.SAVES), findings.share_of(Kind.SAVES)
-    if share >= _WORTH_ADVICE and findings.saves:
-        setting = "steps" if findings.config.save_checkpoints_steps else "secs"
-        remedy = f"Save less often, with a higher `save_checkpoints_{setting}`."
-        if not findings.config.async_checkpoints:
+    if share >= _WORTH_ADVICE and (count := findings.saves.count):
+        unit = "steps" if findings.config.save_checkpoints_steps else "secs"
+        setting = f"`save_checkpoints_{unit}`"
+        if findings.saves.have_own_hook:
+            setting = "`save_steps` or `save_secs` in the program's own saver hook"
+        remedy = f"Save less often, with a higher {setting}."
+        if findings.saves.could_be_in_background:
             remedy += " Or set `RunConfig(async_checkpoints=True)`, to train while it is written."
-        each = f"{counted(findings.saves, 'save')} of {duration(secs / findings.saves)}"
+        each = f"{counted(count, 'save')} of {duration(secs / count)}"
         yield Advice(secs, f"Saves take {percent(share)} of the time: {each}.", remedy)
 
 

@@ -1,6 +1,7 @@
 """Joins the timeline and the samples into the figures that the report and the advice use."""
 
 import collections
+import dataclasses
 
 from ...config import RunConfig
 from .breakdown import Breakdown
@@ -8,6 +9,21 @@ from .events import Role
 from .model_facts import ModelFacts
 from .sampler import Sampler
 from .timeline import EVALUATION_SET_UP, EVALUATION_STEPS, Activity, Kind, Phase, Timeline, Work
+
+
+@dataclasses.dataclass
+class Saves:
+    """The saves of a call of `train`.
+
+    Attributes:
+        count: How many were made between steps.
+        have_own_hook: Whether the program's hook schedules them, and not the `RunConfig`.
+        could_be_in_background: Whether `async_checkpoints` would change how they are made.
+    """
+
+    count: int = 0
+    have_own_hook: bool = False
+    could_be_in_background: bool = False
 
 
 class Findings:
@@ -18,7 +34,8 @@ class Findings:
         secs: For each phase, the time of each kind of work.
         all_steps: The steps that the call took.
         steps: Those in the phase `TRAINING`, to which the attributes below refer.
-        saves, evaluations: How many there were between steps.
+        saves: The saves between steps.
+        evaluations: How many there were between steps.
         evaluation_set_up_secs: The part of evaluating that came before each second batch.
         added_secs: For each hook, the part of its time that its requests added to steps.
         feeders: The hooks that feed the usual step.
@@ -34,7 +51,7 @@ class Findings:
         sampler: Sampler | None,
         model: ModelFacts | None,
         config: RunConfig,
-        saves: int,
+        saves: Saves,
     ) -> None:
         timeline.count_until_now()
         self.config, self.model, self.saves = config, model, saves

@@ -59,6 +59,10 @@ class ProfiledLoop(TrainingLoop):
         listeners: Sequence[v1.train.CheckpointSaverListener],
     ) -> np.floating | None:
         self._timeline.switch(_CREATING_SESSION)
+        given = (*user_hooks, *self._spec.training_hooks, *self._spec.training_chief_hooks)
+        self._profile.saves.have_own_hook = any(
+            isinstance(hook, v1.train.CheckpointSaverHook) for hook in given
+        )
         listeners = [_TimedListener(one) if is_programs_own(one) else one for one in listeners]
         with signals.before_acting(functools.partial(self._profile.report, "interrupted")):
             return super().run(input_hooks, user_hooks, listeners)
@@ -76,6 +80,12 @@ class ProfiledLoop(TrainingLoop):
 
     def prepare(self, session: v1.Session) -> None:
         super().prepare(session)
+        if not self.runs:
+            self._profile.saves.could_be_in_background = any(
+                hook.could_save_in_background(session.graph)
+                for hook in self._hooks
+                if isinstance(hook, CheckpointScheduler)
+            )
         self._secs_per_step.clear()
         results = [session.graph.as_graph_element(fetch) for fetch in self.fetches]
         self._sampler = self._profile.start_sampling(results)
@@ -139,7 +149,7 @@ class ProfiledLoop(TrainingLoop):
         finally:
             self._timeline.pop()
             if self._timeline.phase is Phase.TRAINING and _last_saved_step(hook) != saved_before:
-                self._profile.saves += 1
+                self._profile.saves.count += 1
 
     def _describe(self, hook_id: int, request: v1.train.SessionRunArgs) -> Request:
         is_traced = bool(request.options and request.options.trace_level)

@@ -14,7 +14,7 @@ from ... import storage
 from ...config import RunConfig
 from .. import profiling
 from .advice import advise
-from .findings import Findings
+from .findings import Findings, Saves
 from .model_facts import ModelFacts
 from .report import format_report
 from .sampler import Sampler
@@ -33,14 +33,14 @@ class Profile:
     Attributes:
         timeline: Where all the time went.
         sampler, model: They are None until the loop has a session.
-        saves: How many checkpoints were saved between steps.
+        saves: What is known about the saves.
     """
 
     def __init__(self, config: RunConfig) -> None:
         self.timeline = Timeline(Activity(Phase.START_UP, Work(Kind.GRAPH)))
         self.sampler: Sampler | None = None
         self.model: ModelFacts | None = None
-        self.saves = 0
+        self.saves = Saves()
         self._config = config
         self._next_report = self.timeline.began + _FIRST_REPORT_SECS
         task = [f"{config.task_type}-{config.task_id}"] if config.cluster_spec else []

@@ -63,7 +63,7 @@ def _training(findings: Findings) -> Iterator[str]:
         return
     per_step = duration(total / steps)
     yield f"Training: {per_step} a step ({counted(steps, 'step')} in {duration(total)})"
-    counts = {Kind.SAVES: findings.saves, Kind.EVALUATION: findings.evaluations}
+    counts = {Kind.SAVES: findings.saves.count, Kind.EVALUATION: findings.evaluations}
     rows = []
     for work, secs in _costliest(list(findings.secs[Phase.TRAINING].items())):
         title = "Input and computation" if work.kind is Kind.STEP else work.title
