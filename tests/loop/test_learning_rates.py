@@ -20,7 +20,7 @@ def legacy(rate):
     return pytest.importorskip("tf_keras").optimizers.legacy.SGD(rate)
 
 
-def train(directory, make_optimizer, rate, hooks=(), **config):
+def train(directory, make_optimizer, rate, hooks=(), listeners=(), **config):
     def model_fn(features, mode):
         w = weight()
         loss = -w * tf.reduce_mean(features)
@@ -28,7 +28,8 @@ def train(directory, make_optimizer, rate, hooks=(), **config):
         step = v1.train.get_global_step().assign_add(1)
         return tf.estimator.EstimatorSpec(mode, None, loss, tf.group(update, step))
 
-    return make(directory, model_fn, **config).train(ones, hooks, 1).get_variable_value("w")
+    model = make(directory, model_fn, **config)
+    return model.train(ones, hooks, 1, saving_listeners=listeners).get_variable_value("w")
 
 
 @pytest.fixture
@@ -87,6 +88,17 @@ def test_a_rate_that_a_hook_changes_is_not_reported(tmp_path, alarms, with_op):
     for _ in range(2):
         w = train(tmp_path, keras_3, 1.0, [Halves(with_op)])
     assert w == 0.5 + 0.25
+    assert not alarms()
+
+
+def test_a_rate_that_a_listener_changes_is_not_reported_under_the_profile(tmp_path, alarms):
+    class Lowers(tf.estimator.CheckpointSaverListener):
+        def before_save(self, session, step):
+            (rate,) = session.graph.get_collection("variables", ".*learning_rate")
+            rate.load(0.5, session)
+
+    for _ in range(2):
+        train(tmp_path, keras_3, 1.0, listeners=[Lowers()], profile=True)
     assert not alarms()
 
 

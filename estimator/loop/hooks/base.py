@@ -25,7 +25,7 @@ class ScheduledHook(Hook):
 
 def is_programs_own(hook: object) -> bool:
     """Whether a hook or a listener is of a class that is neither ours nor TensorFlow's."""
-    package = type(hook).__module__.partition(".")[0]
+    package = hook.__class__.__module__.partition(".")[0]  # Unlike `type`, it sees through a proxy.
     return package not in ("tensorflow", __name__.partition(".")[0])
 
 
