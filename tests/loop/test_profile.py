@@ -13,6 +13,7 @@ from tensorflow.python.tpu.async_checkpoint import AsyncCheckpointSaverHook
 
 import estimator
 from estimator._tf.tracing import CLOCK_MARK, Recording
+from estimator.loop.training import TrainingLoop
 from tests.dropin.processes import python, write
 from tests.models import CPUS, AtRun, make, ones, summing, summing_with, variables, weight
 
@@ -215,6 +216,21 @@ def test_the_speed_settings_are_advised_only_when_they_are_off(profile, settings
     assert ("steps_per_execution=100" in advice(report)) == (not settings)
     assert ("jit_compile=True" in advice(report)) == (not settings)
     assert ("PartitionedCall" if settings else "ResourceApplyGradientDescent") in report
+
+
+def test_xla_is_not_advised_for_time_in_which_no_op_runs(profile):
+    clock, skipped, record = time.perf_counter, [], TrainingLoop.record
+
+    def after_a_pause(loop, values):
+        skipped.append(10)
+        record(loop, values)
+
+    with (
+        mock.patch("time.perf_counter", lambda: clock() + sum(skipped)),
+        mock.patch.object(TrainingLoop, "record", after_a_pause),
+    ):
+        report = profile(steps=6, save_checkpoints_secs=None)
+    assert "Costliest ops" in report and "jit_compile" not in advice(report)
 
 
 @pytest.mark.parametrize("steps_per_execution", [1, 7])

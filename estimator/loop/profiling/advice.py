@@ -167,10 +167,11 @@ def _computation(findings: Findings) -> Iterator[Advice]:
     small = sum(secs for name, secs in by_type.items() if not _LIBRARY_OPS.search(name))
     small_share = small / sum(by_type.values())
     is_compilable = not any(map(_NOT_FOR_XLA.search, by_type)) and not config.train_distribute
-    is_worth_it = small_share * findings.share_of(Kind.COMPUTATION) >= 2 * _WORTH_ADVICE
+    small_secs = small_share * (findings.secs_of(Kind.COMPUTATION) - usual.idle_secs)
+    is_worth_it = small_secs >= 2 * _WORTH_ADVICE * total
     if is_worth_it and is_compilable and not config.jit_compile and not findings.feeders:
         yield Advice(
-            small_share * (findings.secs_of(Kind.COMPUTATION) - usual.idle_secs),
+            small_secs,
             f"{percent(small_share)} of the ops' time is outside matrix products and convolutions.",
             "Try `RunConfig(jit_compile=True)`, with which XLA merges such ops. It changes "
             "rounding and random numbers.",
