@@ -9,7 +9,6 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from .. import storage
 from .._tf.saving import ITERATORS, iterator_saveable
 from ..graphs import depth_first
 from ..paths import readable
@@ -18,6 +17,15 @@ from .durable import write_durably
 from .input_layout import state_sizes
 
 log = tf.get_logger()
+
+# These come from a store or from another task, and say nothing about the saved position.
+_FAILURES_OF_ACCESS = (
+    tf.errors.AbortedError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.PermissionDeniedError,
+    tf.errors.UnauthenticatedError,
+    tf.errors.UnavailableError,
+)
 
 
 def _unsaveable_error(reason: str) -> ValueError:
@@ -111,7 +119,7 @@ class InputPosition:
         else:
             try:
                 choice.use(os.path.dirname(path), functools.partial(self._read, session), path)
-            except storage.StorageOutageError:
+            except _FAILURES_OF_ACCESS:
                 raise
             except tf.errors.DataLossError:
                 fault = "has a damaged input position"

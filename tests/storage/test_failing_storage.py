@@ -102,6 +102,16 @@ def test_a_refusal_by_a_local_disk_is_raised_at_once(trained, clock):
     assert clock.now == 0
 
 
+def test_a_refused_read_is_no_reason_to_restart_the_input(tmp_path):
+    model = make(tmp_path, checkpoint_input=True).train(models.numbers(), steps=2)
+    with (
+        failing(gfile, "stat", tf.errors.PermissionDeniedError, lambda path: "2.input-" in path),
+        pytest.raises(tf.errors.PermissionDeniedError, match="says no"),
+    ):
+        model.train(models.numbers(), steps=1)
+    assert model.train(models.numbers(), max_steps=3).get_variable_value("w") == 1 + 2 + 3
+
+
 def test_an_old_checkpoint_that_may_not_be_deleted_stays(trained, warnings_logged):
     with failing(gfile, "remove", tf.errors.PermissionDeniedError, lambda path: "ckpt-0" in path):
         make(trained, keep_checkpoint_max=4).train(ones, steps=1)
