@@ -6,6 +6,7 @@ from tensorflow.compat import v1
 from .. import storage
 from ..paths import PathLike, as_text
 from . import choice, commit, files, health
+from .rereading import run_rereading
 from .restore import restore
 
 log = tf.get_logger()
@@ -116,6 +117,6 @@ def weights_from(directory: str, checkpoint: PathLike | None) -> WeightSource:
 
 def run_initializers(session: v1.Session, scaffold: v1.train.Scaffold) -> None:
     """Gives the variables their initial values, as the scaffold says."""
-    session.run(scaffold.init_op, scaffold.init_feed_dict)
+    run_rereading(session, scaffold.init_op, scaffold.init_feed_dict)
     if scaffold.init_fn:
         scaffold.init_fn(session)

@@ -9,6 +9,7 @@ Estimator may be about to start from it.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import uuid
@@ -23,6 +24,7 @@ from .. import storage
 from .._tf.keras import stored
 from .._tf.keras_models import object_saveables
 from ..checkpoints import choice, durable, files, state
+from ..checkpoints.rereading import reread_on_failure
 from ..config import RunConfig
 from ..core import WarmStartSettings
 from ..keras_state import graph_scope
@@ -60,8 +62,10 @@ def warm_start_settings(
         v1.train.create_global_step()
         copy = source.unconnected_copy()
         _check_shapes(source.model, copy, values)
-        if existing and may_adopt and (settings := _adopt(existing, copy, values)):
-            return settings
+        if existing and may_adopt:
+            adopt = functools.partial(_adopt, existing, copy, values)
+            if settings := reread_on_failure(adopt, existing):
+                return settings
         saver = (
             object_saver(copy, config) if checkpoint_format == "checkpoint" else v1.train.Saver()
         )

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
+from .. import storage
 from ..paths import is_local
 from .keras2 import Keras2Source
 from .keras3 import Keras3Source
@@ -36,16 +37,16 @@ def as_source(model: keras.Model, custom_objects: dict[str, object]) -> SourceMo
 
 def load_model(path: str, custom_objects: dict[str, object] | None) -> keras.Model:
     """Loads a model with the Keras that saved it, where that is installed."""
-    if not tf.io.gfile.exists(path):
+    if not storage.exists(path):
         raise OSError(f"`keras_model_path` must name a saved Keras model. There is none at {path}.")
-    if tf.io.gfile.isdir(path):
+    if storage.is_folder(path):
         is_keras_2 = tf.saved_model.contains_saved_model(path)
     elif is_local(path):
         is_keras_2 = _keras_version(path).startswith("2.")
     else:
         with tempfile.TemporaryDirectory() as scratch:
             local = os.path.join(scratch, os.path.basename(path))
-            tf.io.gfile.copy(path, local)
+            storage.copy(path, local)
             return load_model(local, custom_objects)
     package = "tf_keras" if is_keras_2 and importlib.util.find_spec("tf_keras") else "keras"
     return importlib.import_module(package).models.load_model(path, custom_objects=custom_objects)

@@ -7,9 +7,10 @@ import re
 import types
 
 import mock
+import numpy as np
 import tensorflow as tf
 
-from estimator import storage
+from estimator import recipes, storage
 from estimator.checkpoints import health
 from estimator.loop.events import read_evaluations, write_evaluation
 from tests import models
@@ -55,6 +56,55 @@ def each_request_of_a_restore_fails():
         if not faults.injected():
             return weights
         weights.append(weight)
+
+
+def weights_of_a_warm_start_fail():
+    model = tf.estimator.Estimator(models.summing, f"{bucket.URL}/warm", warm_start_from=TRAINED)
+    faults.fail(r"GET /bucket/trained/.*\.data-", "expired token", 0, 2)
+    return {"w": float(next(model.predict(ones))["y"][0]), "faults": len(faults.injected())}
+
+
+def keras_weights_under_faults():
+    """The second conversion stands for another task of the job, which has other weights."""
+
+    def convert(kernel):
+        model = tf.keras.Sequential([tf.keras.Input([1]), tf.keras.layers.Dense(1, name="out")])
+        model.set_weights([np.array([[kernel]]), np.zeros(1)])
+        model.compile("sgd", "mse")
+        with mock.patch("estimator.keras.initial_weights._written_here", set()):
+            return tf.keras.estimator.model_to_estimator(model, model_dir=f"{bucket.URL}/converted")
+
+    faults.fail_at_random(0.04, 1000, 0)
+    convert(7.0)
+    counts = [len(faults.injected())]
+    faults.reset()
+    faults.fail(r"GET /bucket/converted/.*\.data-", "unavailable", 0, 2)
+    second = convert(8.0)
+    counts.append(len(faults.injected()))
+    faults.reset()
+    (prediction,) = next(second.predict(ones)).values()
+    return {"kernel": float(prediction[0]), "faults": counts}
+
+
+def background_saves_under_random_faults():
+    folder = f"{bucket.URL}/background"
+    model = make(folder, save_checkpoints_steps=2, keep_checkpoint_max=1, async_checkpoints=True)
+    faults.fail_at_random(0.04, 1000, 0)
+    model.train(ones, steps=5)
+    count = len(faults.injected())
+    faults.reset()
+    names = [name for name in tf.io.gfile.listdir(folder) if re.search("index|te?mp|pending", name)]
+    return {"w": float(model.get_variable_value("w")), "names": names, "faults": count}
+
+
+def best_checkpoints_under_random_faults():
+    best = recipes.BestCheckpoints(f"{bucket.URL}/best", keep=1, higher_is_better=True)
+    faults.fail_at_random(0.1, 1000, 0)
+    for step, score in ((2, 0.5), (4, 0.75), (2, 0.25)):
+        best.offer(f"{TRAINED}/model.ckpt-{step}", score)
+    ranking, count = best.ranking(), len(faults.injected())
+    faults.reset()
+    return {"ranking": ranking, "names": storage.list_names(f"{bucket.URL}/best"), "faults": count}
 
 
 def each_upload_of_an_event_file_fails():
@@ -137,6 +187,10 @@ if __name__ == "__main__":
     for scenario in (
         job_under_random_faults,
         each_request_of_a_restore_fails,
+        weights_of_a_warm_start_fail,
+        keras_weights_under_faults,
+        background_saves_under_random_faults,
+        best_checkpoints_under_random_faults,
         each_upload_of_an_event_file_fails,
         each_answer_of_a_write_is_lost,
         rerun_with_nothing_to_do,

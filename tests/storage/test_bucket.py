@@ -38,6 +38,21 @@ def test_a_bucket(figures):
     assert len(weights) > 5
     assert set(weights) == {10}
 
+    assert figures["weights_of_a_warm_start_fail"] == {"w": 10, "faults": 2}
+
+    converted = figures["keras_weights_under_faults"]
+    assert all(converted["faults"])
+    assert converted["kernel"] == 7
+
+    background = figures["background_saves_under_random_faults"]
+    assert background["faults"]
+    assert (background["w"], background["names"]) == (5, ["model.ckpt-5.index"])
+
+    best = figures["best_checkpoints_under_random_faults"]
+    assert best["faults"]
+    assert best["ranking"] == [["gs://bucket/best/copy-2/model.ckpt-4", 0.75]]
+    assert sorted(best["names"]) == ["checkpoint", "copy-2", "scores.json"]
+
     steps = figures["each_upload_of_an_event_file_fails"]
     assert len(steps) > 2
     assert steps == [[7]] * len(steps)
