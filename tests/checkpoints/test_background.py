@@ -79,7 +79,11 @@ def every_kind_of_state(features, mode):
         tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, 0.0, -1, -2, 16, name="by_id"),
     ]
     updates += [tables[0].insert(["word"], [x]), tables[1].insert(row, [x])]
-    iterator = v1.data.make_one_shot_iterator(tf.data.Dataset.range(100))
+    # Otherwise TensorFlow adds a prefetch, whose saved buffer differs from run to run.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.inject_prefetch = False
+    iterator = v1.data.make_one_shot_iterator(tf.data.Dataset.range(100).with_options(options))
     saveable = tf.data.experimental.make_saveable_from_iterator(iterator)
     v1.add_to_collection(v1.GraphKeys.SAVEABLE_OBJECTS, saveable)
     with tf.device("/cpu:1"):
