@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from ....loop.hooks.save_in_flight import wait_for_own_saves
 from .specs import Arrays
 
 Hook: TypeAlias = v1.train.SessionRunHook
@@ -101,6 +102,7 @@ class ValidationMonitor(Hook):
         if step < self._last_check_step + self._every_n_steps:
             return
         self._last_check_step, self._last_check_time = step, time.monotonic()
+        wait_for_own_saves()
         latest = tf.train.latest_checkpoint(self._estimator.model_dir)
         if latest in (None, self._evaluated):
             return
