@@ -42,10 +42,12 @@ def reachable(roots: Iterable[tf.Operation], neighbors: Neighbors = before) -> s
     return set(depth_first(roots, neighbors))
 
 
-def op_types(graph: tf.Graph) -> set[str]:
+def op_types(
+    graph: tf.Graph, except_for: Callable[[tf.Operation], bool] = lambda op: False
+) -> set[str]:
     """The types of a graph's ops, including those inside its functions and branches."""
     inner = {node.op for function in functions_of(graph).values() for node in function.node_def}
-    return inner | {op.type for op in graph.get_operations()}
+    return inner | {op.type for op in graph.get_operations() if not except_for(op)}
 
 
 def is_handle(op: tf.Operation) -> bool:

@@ -20,6 +20,8 @@ from .durable import write_durably
 
 # The inputs of a `SaveV2` op are the prefix, the keys, the slices, and then the tensors.
 _FIRST_TENSOR = 3
+# It ends the name of each staging area that holds a copy.
+_AREA_SUFFIX = "/estimator_snapshot"
 
 # The types for which the `Snapshot` op has a kernel.
 _PLAIN_TYPES = frozenset(
@@ -41,6 +43,12 @@ def why_not_copyable(saver: v1.train.Saver, graph: tf.Graph) -> str | None:
         elif op.op_def.is_stateful and op.type != "MergeV2Checkpoints":
             return f"the Saver's builder saves with an op of the type {op.type}"
     return None
+
+
+def holds_a_snapshot(op: tf.Operation) -> bool:
+    """Whether an op works on the staging area of a `Snapshot`. No step runs such an op."""
+    is_staging = op.type in ("Stage", "StagePeek", "StageClear")
+    return is_staging and op.get_attr("shared_name").decode().endswith(_AREA_SUFFIX)
 
 
 class Snapshot:
@@ -95,7 +103,7 @@ class Snapshot:
 
     def _hold_tensors_of(self, op: tf.Operation) -> list[tf.Tensor]:
         """Adds the ops that copy and free what a `SaveV2` op saves, and returns the copies."""
-        tensors, name = op.inputs[_FIRST_TENSOR:], f"{op.name}/snapshot"
+        tensors, name = op.inputs[_FIRST_TENSOR:], op.name + _AREA_SUFFIX
         cpu = tf.DeviceSpec.from_string(op.device).replace(device_type="CPU", device_index=0)
         dtypes = [tensor.dtype.base_dtype for tensor in tensors]
         with tf.device(cpu.to_string()):

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.speed import config_of, functions_of, prepare_call
+from ..checkpoints.snapshot import holds_a_snapshot
 from ..graphs import op_types
 from ..spec import Nest
 
@@ -166,7 +167,8 @@ def can_run_inline(session: v1.Session) -> bool:
         return False  # A server always runs a step on its pool.
     if pools or config.operation_timeout_in_ms or config.device_count.get("CPU", 1) > 1:
         return False
-    return not any(map(_NEEDS_THREAD_POOL.search, op_types(session.graph)))
+    types = op_types(session.graph, except_for=holds_a_snapshot)
+    return not any(map(_NEEDS_THREAD_POOL.search, types))
 
 
 def _has_random_function(graph: tf.Graph) -> bool:

@@ -59,6 +59,12 @@ def test_evaluation_and_prediction_see_every_batch_once(tmp_path, inline_steps):
     assert len(inline_steps) > STEPS * 2 / 3
 
 
+def test_background_saves_leave_steps_on_the_calling_thread(tmp_path, inline_steps):
+    model = make(tmp_path, async_checkpoints=True, save_checkpoints_steps=100)
+    assert model.train(models.ones, steps=STEPS).get_variable_value("w") == STEPS
+    assert len(inline_steps) > STEPS / 3
+
+
 def test_python_in_the_graph_stays_off_the_calling_thread(tmp_path, inline_steps):
     threads = set()
 
