@@ -50,3 +50,27 @@ def create_unaggregated_metric_variable(
     if on_read and summed and isinstance(variable, ps_values.AggregatingVariable):
         return variable.get()
     return variable
+
+
+class _WarmStartableVariable(ps_values.AggregatingVariable):
+    """Passes a new initializer on to the variable inside, whose initializer is the one that runs.
+
+    `warm_start` and `init_from_checkpoint` set these two attributes, which TensorFlow's wrapper
+    would keep to itself.
+    """
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in ("_initializer_op", "_initial_value"):
+            setattr(self.get(), name, value)
+        else:
+            super().__setattr__(name, value)
+
+
+def create_warm_startable_variable(
+    next_creator: Callable[..., tf.Variable], **kwargs: Any
+) -> tf.Variable:
+    """A variable creator with which a centrally stored variable can start from a checkpoint."""
+    variable = next_creator(**kwargs)
+    if type(variable) is ps_values.AggregatingVariable:
+        variable.__class__ = _WarmStartableVariable
+    return variable

@@ -226,7 +226,7 @@ class EstimatorV1:
             with v2_summaries.capturing():
                 return self._call_model_fn(*inputs.split_batch(batch), mode, self.config)
 
-        with tf.Graph().as_default() as graph, strategy.scope():
+        with tf.Graph().as_default() as graph, replicas.model_scope(strategy):
             v2_summaries = training.add_v2_summary_writer(self._effective_config())
             with self._building_graph():
                 iterator, input_hooks = self._get_iterator_from_input_fn(input_fn, mode, strategy)
@@ -357,7 +357,8 @@ class EstimatorV1:
         def call_model_fn(features: Nest, labels: Nest) -> EstimatorSpec:
             return self._call_model_fn(features, labels, mode, self.config)
 
-        with strategy.scope() if strategy else contextlib.nullcontext(), self._building_graph():
+        scope = replicas.model_scope(strategy) if strategy else contextlib.nullcontext()
+        with scope, self._building_graph():
             self._create_and_assert_global_step(v1.get_default_graph())
             if strategy:
                 iterator, input_hooks = self._get_iterator_from_input_fn(input_fn, mode, strategy)

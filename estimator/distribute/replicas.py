@@ -1,16 +1,29 @@
 """Calls a `model_fn` once for each replica, and merges the results."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import tensorflow as tf
 
-from .._tf.strategies import PerReplica, loss_reduce_op, loss_scaling
+from .._tf.strategies import (
+    PerReplica,
+    create_warm_startable_variable,
+    loss_reduce_op,
+    loss_scaling,
+)
 from ..spec import EstimatorSpec, Nest
 from .nccl import order_nccl_ops
 from .scaffolds import merge_scaffolds
 
 T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def model_scope(strategy: tf.distribute.Strategy) -> Iterator[None]:
+    """The strategy's scope in the default graph, for creating a model's variables."""
+    with strategy.scope(), tf.variable_creator_scope(create_warm_startable_variable):
+        yield
 
 
 def call_per_replica(

@@ -63,6 +63,8 @@ def make_plan(seed):
     }
     if dice.random() < 0.9:
         _avoid_errors(plan, dice)
+    if strategy == "central_storage":
+        plan["warm_start"] = None  # 2.15 loses it, so all numbers differ.
     if plan["warm_start"]:
         _drop(plan["extra_state"], "average")  # Its initial value races with the warm start.
     if strategy:

@@ -39,6 +39,25 @@ def test_two_replicas_equal_one_at_twice_the_batch(tmp_path, name):
     assert_same_weights(one, two)
 
 
+@pytest.mark.parametrize("name", ["mirrored", "central"])
+def test_a_warm_start_reaches_the_replicas(tmp_path, name):
+    source = make(tmp_path / "source").train(ones, steps=5).latest_checkpoint()
+
+    def loading(features, mode):
+        spec = summing(features, mode)
+        v1.train.init_from_checkpoint(source, {"w": "w"})
+        return spec
+
+    for model_fn, warm_start_from in ((summing, source), (loading, None)):
+        strategy = STRATEGIES[name]()
+        config = tf.estimator.RunConfig(train_distribute=strategy, eval_distribute=strategy)
+        model = tf.estimator.Estimator(
+            model_fn, tmp_path / model_fn.__name__, config, warm_start_from=warm_start_from
+        )
+        assert model.evaluate(ones, steps=1)["loss"] == -5
+        assert model.train(ones, steps=1).get_variable_value("w") > 5
+
+
 def test_checkpoints_move_between_replica_counts(tmp_path):
     for name, batch in (("mirrored", 4), (None, 8), ("central", 4), ("one_device", 8)):
         strategy = STRATEGIES[name]() if name else None
