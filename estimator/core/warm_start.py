@@ -1,13 +1,16 @@
 """Starting a new model from the weights of another."""
 
 import collections
+import functools
 import os
 from typing import TypeAlias
 
 import tensorflow as tf
 from tensorflow.compat import v1
 
+from .. import storage
 from ..checkpoints import choice, files
+from ..checkpoints.rereading import reread_on_failure
 from ..paths import PathLike, as_text, readable
 
 VocabInfo: TypeAlias = v1.train.VocabInfo
@@ -74,7 +77,7 @@ def as_settings(warm_start_from: PathLike | WarmStartSettings | None) -> WarmSta
 def source_checkpoint(settings: WarmStartSettings) -> str:
     """The checkpoint that the settings name, or the newest one in the folder that they name."""
     path = as_text(settings.ckpt_to_initialize_from)
-    if tf.io.gfile.isdir(path) and not files.exists(path):
+    if storage.is_folder(path) and not files.exists(path):
         return choice.latest(path) or path
     return path
 
@@ -86,9 +89,12 @@ def warm_start(settings: WarmStartSettings) -> None:
         name: info._replace(new_vocab=as_text(info.new_vocab), old_vocab=as_text(info.old_vocab))
         for name, info in settings.var_name_to_vocab_info.items()
     }
-    v1.train.warm_start(
-        readable(source_checkpoint(settings)),
+    prefix = source_checkpoint(settings)
+    change_initializers = functools.partial(
+        v1.train.warm_start,
+        readable(prefix),
         settings.vars_to_warm_start,
         vocabularies,
         settings.var_name_to_prev_var_name,
     )
+    reread_on_failure(change_initializers, prefix)

@@ -8,9 +8,11 @@ from typing import TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from .. import storage
 from .._tf import recipes as private
 from .._tf.session import reopened, user_init_fn
 from ..checkpoints import choice, health
+from ..checkpoints.rereading import reread_on_failure
 from ..paths import PathLike, as_text
 from .saving import RenamingSaver, Scaffold
 from .variables import Patterns, as_patterns, by_name, copies, format_names, matching_names, name_of
@@ -73,7 +75,7 @@ def fine_tune(
         sources = _find_in_checkpoint(
             prefix, {name: _renamed(name, renames) for name in wanted}, required
         )
-        _restore(session, prefix, sources, model, copy_overlap)
+        reread_on_failure(lambda: _restore(session, prefix, sources, model, copy_overlap), prefix)
         if fresh := sorted(by_name(v1.global_variables()).keys() - wanted):
             log.info("Starting afresh: %s.", ", ".join(fresh))
 
@@ -139,7 +141,7 @@ def _check_saved(names: list[str], saver: tf.compat.v1.train.Saver) -> None:
 
 def _locate(path: str) -> str:
     """Returns the prefix of the checkpoint at `path`, or of the latest one in that folder."""
-    named = None if tf.io.gfile.isdir(path) else path
+    named = None if storage.is_folder(path) else path
     if found := choice.use(os.path.dirname(path) if named else path, str, named):
         return found
     raise ValueError(f"fine_tune: there is no checkpoint in the folder {path!r}. Check the path.")

@@ -44,24 +44,25 @@ def job_under_random_faults():
     }
 
 
-def each_request_of_a_restore_fails():
-    def restored_weight():
-        return float(next(make(TRAINED).predict(ones))["y"][0])
-
+def _weight_after_each_fault(make_model, pattern):
+    """Predicts again and again, each time with a fault in a later request that has `pattern`."""
     weights, kinds = [], itertools.cycle(bucket.FAULT_KINDS)
     while True:
         faults.reset()
-        faults.fail("", next(kinds), len(weights))
-        weight = restored_weight()
+        faults.fail(pattern, next(kinds), len(weights))
+        weight = float(next(make_model().predict(ones))["y"][0])
         if not faults.injected():
             return weights
         weights.append(weight)
 
 
-def weights_of_a_warm_start_fail():
+def each_request_of_a_restore_fails():
+    return _weight_after_each_fault(lambda: make(TRAINED), "")
+
+
+def each_request_of_a_warm_start_fails():
     model = tf.estimator.Estimator(models.summing, f"{bucket.URL}/warm", warm_start_from=TRAINED)
-    faults.fail(r"GET /bucket/trained/.*\.data-", "expired token", 0, 2)
-    return {"w": float(next(model.predict(ones))["y"][0]), "faults": len(faults.injected())}
+    return _weight_after_each_fault(lambda: model, "trained")
 
 
 def keras_weights_under_faults():
@@ -187,7 +188,7 @@ if __name__ == "__main__":
     for scenario in (
         job_under_random_faults,
         each_request_of_a_restore_fails,
-        weights_of_a_warm_start_fail,
+        each_request_of_a_warm_start_fails,
         keras_weights_under_faults,
         background_saves_under_random_faults,
         best_checkpoints_under_random_faults,

@@ -34,11 +34,10 @@ def test_a_bucket(figures):
     assert job["indexes"] == kept
     assert job["drafts"] == []
 
-    weights = figures["each_request_of_a_restore_fails"]
-    assert len(weights) > 5
-    assert set(weights) == {10}
-
-    assert figures["weights_of_a_warm_start_fail"] == {"w": 10, "faults": 2}
+    for reading in ("restore", "warm_start"):
+        weights = figures[f"each_request_of_a_{reading}_fails"]
+        assert len(weights) > 5
+        assert set(weights) == {10}
 
     converted = figures["keras_weights_under_faults"]
     assert all(converted["faults"])
