@@ -80,22 +80,32 @@ def _restore_names(place: str) -> None:
 def _restore_random_arguments() -> None:
     """Has `random` take sets and whole floats, as in `sample({1, 2}, 1)` and `randint(0, 1e9)`."""
     random: Any = sys.modules["random"]
-    new_sample, new_randrange = random.Random.sample, random.Random.randrange
+    new_sample = random.Random.sample
 
     @functools.wraps(new_sample)
     def sample(self: Any, population: Any, k: int, **options: Any) -> list:
         is_set = isinstance(population, collections.abc.Set)
         return new_sample(self, tuple(population) if is_set else population, k, **options)
 
-    @functools.wraps(new_randrange)
-    def randrange(self: Any, *limits: Any, **named: Any) -> int:
-        whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in limits]
-        return new_randrange(self, *whole, **named)
+    def taking_whole_floats(method: Callable[..., int]) -> Callable[..., int]:
+        @functools.wraps(method)
+        def draw(self: Any, *limits: Any, **named: Any) -> int:
+            whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in limits]
+            return method(self, *whole, **named)
 
-    random.Random.sample, random.Random.randrange = sample, randrange
+        return draw
+
+    methods = {
+        "sample": sample,
+        "randrange": taking_whole_floats(random.Random.randrange),
+        # From Python 3.14 on, `randint` no longer goes through `randrange`.
+        "randint": taking_whole_floats(random.Random.randint),
+    }
     # The module's functions are methods of one hidden instance, bound before this change.
     generator = random.sample.__self__
-    random.sample, random.randrange = generator.sample, generator.randrange
+    for name, method in methods.items():
+        setattr(random.Random, name, method)
+        setattr(random, name, getattr(generator, name))
 
 
 def _restore_json_encoding() -> None:

@@ -13,13 +13,12 @@ from tests.dropin.processes import program, python, write
 def test_start_up_imports_next_to_nothing(tmp_path):
     # With -S, so that what other packages import at start-up hides nothing.
     source = f"""import os, sys; sys.path.append({str(Path(estimator.__file__).parents[1])!r})
+import importlib.machinery  # It is cheap, and what it imports varies with Python.
 before = set(sys.modules)
 import tf_estimator_next.dropin; tf_estimator_next.dropin.start_up()
 print(*sys.modules.keys() - before)"""
     added = set(python("-S", "-c", source, cwd=tmp_path).stdout.split())
-    machinery = {"importlib._bootstrap", "importlib._bootstrap_external", "importlib.machinery"}
-    cheap = {"importlib", "warnings", *machinery}
-    assert added - cheap == {"tf_estimator_next", "tf_estimator_next.dropin"}
+    assert added == {"tf_estimator_next", "tf_estimator_next.dropin"}
 
 
 def test_a_program_with_its_own_estimator_py_and_a_leftover_2_15(tmp_path):
