@@ -43,7 +43,12 @@ def test_they_follow_save_summary_steps(tmp_path, wrap):
 
 
 def test_the_step_is_the_global_one_by_default(tmp_path):
-    model = make(tmp_path, summarizing(lambda x: tf.summary.scalar("x", x)), save_summary_steps=4)
+    def model_fn(features, mode):
+        # Otherwise the summary's read of the step races with the increment.
+        with tf.control_dependencies([tf.summary.scalar("x", features[0])]):
+            return summing(tf.identity(features), mode)
+
+    model = make(tmp_path, model_fn, save_summary_steps=4)
     model.train(numbers(), steps=6).train(numbers(), steps=1)
     assert shown(tmp_path, "x") == [(0, 1), (4, 5), (6, 1)]
 
