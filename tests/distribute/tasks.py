@@ -284,7 +284,12 @@ def stuck_worker():
 
 
 def impatient():
-    """The server never starts, and the storage fails whenever a heartbeat's thread reads it."""
+    waits = {"heartbeat_timeout_secs": 2, "session_creation_timeout_secs": 3}
+    run_job(models.make("model", experimental_max_worker_delay_secs=0, **waits), models.ones)
+
+
+def chief_dies_in_an_outage():
+    """The storage fails whenever the worker's heartbeat thread reads it."""
     from estimator import storage  # Not at the top, which 2.15 also runs.
 
     def read(path, real=storage.read):
@@ -292,16 +297,14 @@ def impatient():
             raise tf.errors.UnavailableError(None, None, "an outage")
         return real(path)
 
-    def input_fn():
-        Path(f"{ME}_trains").touch()
-        wait_for("worker0_trains")
-        return models.ones()
-
-    storage.read = read
+    waits = {}
     if ME == "worker0":
+        storage.read = read
+        waits = {"heartbeat_timeout_secs": 3, "session_creation_timeout_secs": 8}
         wait_for("chief0_trains")
-    waits = {"heartbeat_timeout_secs": 2, "session_creation_timeout_secs": 4}
-    run_job(models.make("model", experimental_max_worker_delay_secs=0, **waits), input_fn)
+    pause = models.AtRun(1, lambda context: (Path(f"{ME}_trains").touch(), time.sleep(3600)))
+    model = models.make("model", experimental_max_worker_delay_secs=0, **waits)
+    run_job(model, models.ones, hooks=[pause])
 
 
 def started_by_others():

@@ -51,10 +51,19 @@ def test_a_stuck_worker_does_not_hold_back_the_last_checkpoint_for_ever(tmp_path
 def test_a_server_that_never_starts_ends_the_other_tasks(tmp_path):
     with Cluster(tmp_path, "impatient", chief=1, worker=1, ps=1) as cluster:
         assert cluster.start("chief0", "worker0").wait() == {"chief0": 1, "worker0": 1}
-    assert "['ps:0'] did not answer for 4 s" in cluster.log("chief0")
-    # The worker's heartbeat thread outlives a storage outage, and it is what ends that process.
+    assert "['ps:0'] did not answer for 3 s" in cluster.log("chief0")
+    assert "The chief has not answered for 3 s" in cluster.log("worker0")
+    assert "parameter server" in cluster.log("worker0")
+
+
+def test_the_heartbeat_outlives_a_storage_outage_and_notices_a_dead_chief(tmp_path):
+    with Cluster(tmp_path, "chief_dies_in_an_outage", chief=1, worker=1, ps=1) as cluster:
+        cluster.start()
+        wait_until((tmp_path / "worker0_trains").exists)
+        cluster.processes["chief0"].kill()
+        assert cluster.wait("worker0") == {"worker0": 1}
     _, after_outage = cluster.log("worker0").split("an outage", 1)
-    assert "Exiting: The chief has not answered for 4 s" in after_outage
+    assert "Exiting: The chief has not answered for 8 s" in after_outage
 
 
 def test_sync_replicas_end_with_the_shortest_input_and_the_master_evaluates(tmp_path):

@@ -64,6 +64,7 @@ def wait_while(condition: Callable[[], object], deadline: float) -> None:
 def no_chief_error(config: RunConfig) -> tf.errors.OpError:
     message = (
         f"The chief has not answered for {config.session_creation_timeout_secs:g} s "
-        "(`session_creation_timeout_secs`). Check its log, and its address in TF_CONFIG."
+        "(`session_creation_timeout_secs`). Check its log, and its address in TF_CONFIG. "
+        "It answers a new task only while every parameter server is up, so check those too."
     )
     return tf.errors.DeadlineExceededError(None, None, message)
