@@ -1,6 +1,7 @@
 """Walks graphs, copies parts of them, and attaches Python objects to them."""
 
 import functools
+import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -14,6 +15,11 @@ from ._tf.speed import functions_of
 T = TypeVar("T")
 
 Neighbors = Callable[[tf.Operation], Iterable[tf.Operation]]
+
+_PASSES_ON = re.compile(
+    "(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|LoopCond|IdentityN|StopGradient"
+    "|Reshape|Squeeze|ExpandDims"
+)
 
 
 def before(op: tf.Operation) -> list[tf.Operation]:
@@ -69,6 +75,11 @@ def writes_reference(op: tf.Operation) -> bool:
     """
     only_passes_it_on = op.type.startswith("Ref") or op.type == "IsVariableInitialized"
     return not only_passes_it_on and any(argument.is_ref for argument in op.op_def.input_arg)
+
+
+def may_share_memory(op: tf.Operation) -> bool:
+    """Whether the output of an op may share the memory of an input."""
+    return bool(_PASSES_ON.fullmatch(op.type)) or any(map(is_reference, op.outputs))
 
 
 def attach(value: object) -> None:

@@ -13,9 +13,10 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from .._tf.collectives import is_in_v1_control_flow
-from .._tf.rewiring import definition_of, is_in_v1_loop
+from .._tf.rewiring import definition_of
 from .._tf.speed import functions_of
 from ..graphs import before, reachable
+from ..loop.fused import v1_control_flow
 
 # Stateful ops that change nothing and never wait.
 _ONLY_READ = re.compile(
@@ -42,15 +43,13 @@ class StepGraph:
         initializers = [c.initializer for v in variables for c in getattr(v, "values", [v])]
         self._initializing = reachable(op for op in initializers if isinstance(op, tf.Operation))
         self._effects: dict[tf.Operation, int] = {}
-        self._in_branch: set[tf.Operation] = set()
         bits = (1 << index for index in range(len(self.ops)))
         for op in self.ops:
             self._effects[op] = self.effects_before([op])
             if self.has_effect(op):
                 self._effects[op] |= next(bits)
-            follows_switch = not self._in_branch.isdisjoint(before(op))
-            if "Switch" in op.type or (follows_switch and not op.type.endswith(("Merge", "Exit"))):
-                self._in_branch.add(op)
+        # The ops of an imported graph do not know which branch or loop they are in.
+        self._in_branches, self._in_loops = v1_control_flow.in_branches_and_loops(set(self.ops))
 
     def effects_behind(self, ops: Iterable[tf.Operation]) -> int:
         """A bit for each op that writes, waits or needs a feed, and that runs when `ops` do."""
@@ -62,7 +61,7 @@ class StepGraph:
 
     def always_runs(self, op: tf.Operation) -> bool:
         """Whether `op` runs once in each step, and not in a branch or a loop of v1 control flow."""
-        return op not in self._in_branch and not is_in_v1_control_flow(op)
+        return not (op in self._in_branches or op in self._in_loops or is_in_v1_control_flow(op))
 
     def can_rewire(self, op: tf.Operation) -> bool:
         """Whether `op` may wait for more. An initializer may not: other variables have no value."""
@@ -73,7 +72,7 @@ class StepGraph:
         for op in self.ops:
             nodes = [op.node_def, *self.nodes_within(op.node_def)]
             looped = [n for node in nodes if "While" in node.op for n in self.nodes_within(node)]
-            if is_in_v1_loop(op):
+            if op in self._in_loops:
                 looped = nodes
             if any(node.op.startswith("Collective") for node in looped):
                 return op

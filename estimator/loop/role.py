@@ -75,7 +75,7 @@ class WorkerRole:
         """Is called before the session exists, and may rewire the ops behind a step's `fetches`.
 
         Returns:
-            The hooks to run: `hooks`, and any that this role needs before all of them.
+            The hooks to run: `hooks`, and any that this role needs before or after all of them.
         """
         return hooks
 

@@ -195,12 +195,53 @@ def _deep(features, labels, mode, params):
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op, training_hooks=[feed])
 
 
+class UsesTheModel(tf.estimator.SessionRunHook):
+    """Takes a gradient of the loss, and after each step looks up a row by an id that it feeds."""
+
+    def __init__(self, loss, table, features, row):
+        self.loss, self.table, self.features, self.row = loss, table, features, row
+
+    def begin(self):
+        assert tf.gradients(self.loss, self.table)[0] is not None
+
+    def after_run(self, run_context, run_values):
+        run_context.session.run(self.row, {self.features: np.ones([1, 3])})
+
+
+def _sampled(features, labels, mode):
+    table = v1.get_variable("table", [3, 3], initializer=v1.ones_initializer())
+    scale, shift = models.weight("scale") + 1, models.weight("shift")
+    source = scale * tf.gather(table, tf.argmax(features["x"], 1)) + shift
+    target = tf.gather(table, tf.cast(labels > 0, tf.int64))
+    loss = tf.reduce_mean((source * target - features["x"]) ** 2)
+    train_op = v1.train.GradientDescentOptimizer(0.1).minimize(loss, v1.train.get_global_step())
+    hook = UsesTheModel(loss, table, features["x"], source)
+    return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op, training_hooks=[hook])
+
+
+def _old_values(features, mode):
+    """Uses a reference variable after its update. A worker has a copy from before that."""
+    w, used, kept = map(models.weight, ("w", "used", "kept"))
+    old = tf.identity(w)
+    with tf.control_dependencies([old]):
+        update = v1.assign_add(w, tf.sign(w + 1)).op
+    with tf.control_dependencies([update]):
+        notes = [v1.assign_add(used, tf.square(w)), v1.assign(kept, old)]
+    train_op = tf.group(notes, v1.assign_add(v1.train.get_global_step(), 1))
+    return tf.estimator.EstimatorSpec(mode, loss=tf.constant(0.0), train_op=train_op)
+
+
 def parameter_server():
     """The chief starts both servers. Each model is trained without them too."""
     content = json.loads(os.environ.pop("TF_CONFIG"))
     servers = [tf.distribute.Server(content["cluster"], job, 0) for job in ("chief", "ps")]
     figures = {}
-    for name, model_fn in (("plain", plain), ("deep", _deep), ("deep_v1", _deep)):
+    for name, model_fn in {
+        "plain": plain,
+        "sampled": _sampled,
+        "deep": _deep,
+        "deep_v1": _deep,
+    }.items():
         if name == "deep_v1":
             v1.disable_resource_variables()
             v1.disable_control_flow_v2()
@@ -213,6 +254,9 @@ def parameter_server():
         models.make(name, model_fn).train(rows(), [ops], steps=4)
         figures[name] = {"transfers": ops.transfers(), "largest": ops.largest_output()}
     report(**figures)
+    for server in servers:
+        v1.Session.reset(server.target)
+    models.make("old values", _old_values).train(from_one, steps=4)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Steps in a cluster make few round trips, with the same results. See `round_trip_tasks.py`."""
 
+import tensorflow as tf
+
 from tests import models
 from tests.distribute import round_trip_tasks
 from tests.distribute.clusters import Cluster
@@ -58,6 +60,14 @@ def test_a_parameter_server(tmp_path):
 
     for name in figures:
         assert_close(saved(tmp_path / name), saved(tmp_path / f"{name}_alone"))
+    old_values = saved(tmp_path / "old values")
+    assert (old_values["used"], old_values["kept"]) == (0 + 1 + 4 + 9, 3)
     assert figures["plain"]["transfers"] == 2  # The weights, and then the gradients.
     assert figures["deep"]["transfers"] <= 10  # Up to six of these are for its branch.
     assert figures["deep"]["largest"] < 10_000  # Only rows of the table, which has 1.6 MB.
+
+    # A checkpoint has the graph as the program built it.
+    with tf.Graph().as_default():
+        v1 = tf.compat.v1
+        v1.train.import_meta_graph(str(tmp_path / "plain" / "model.ckpt-4.meta"))
+        assert None not in tf.gradients(v1.losses.get_losses(), v1.trainable_variables())

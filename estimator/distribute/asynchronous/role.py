@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import tensorflow as tf
 from tensorflow.compat import v1
 
-from ..._tf.rewiring import move_op, replace_control_inputs
+from ..._tf.rewiring import for_sessions_only, move_op, replace_control_inputs
+from ..._tf.saving import SaverHookView
 from ..._tf.session import GLOBAL_STEP_READ, add_control_input
 from ..._tf.speed import replace_input
 from ...graphs import before, reachable
-from ...loop.hooks.base import Hook, ScheduledHook
+from ...loop.hooks.base import Hook, ScheduledHook, is_programs_own
+from ...loop.hooks.checkpoint_scheduler import CheckpointScheduler
 from ...loop.role import WorkerRole
+from ..hook_code import ignores
 from ..step_graph import StepGraph
 from .transfers import pack_transfers
 
@@ -22,11 +25,43 @@ class ParameterServerClientRole(WorkerRole):
     """Cuts the remote calls of a step, by packing what it sends and by fetching nothing remote."""
 
     def prepare_step(self, fetches: Sequence[tf.Tensor], hooks: list[Hook]) -> list[Hook]:
-        train_ops = _work_out_step_in_advance(*fetches)
+        return [*hooks, _RewireStepHook(fetches, hooks)]
+
+
+class _RewireStepHook(ScheduledHook):
+    """Rewires the step after the other hooks' `begin`, in which they may take gradients of it."""
+
+    def __init__(self, fetches: Sequence[tf.Tensor], hooks: Sequence[Hook]) -> None:
+        self._fetches, self._hooks = fetches, hooks
+
+    def begin(self) -> None:
         # Many hooks fetch TensorFlow's shared read of the global step.
-        tensors = [*fetches, *v1.get_collection(GLOBAL_STEP_READ)]
-        pack_transfers([*(tensor.op for tensor in tensors), *train_ops])
-        return [_RunOpsHook(train_ops), *hooks] if train_ops else hooks
+        tensors = [*self._fetches, *v1.get_collection(GLOBAL_STEP_READ)]
+        # A program that imports a checkpoint's graph may freeze it, or take gradients of it.
+        with for_sessions_only(v1.get_default_graph()):
+            train_ops = _work_out_step_in_advance(*self._fetches)
+            pack_transfers(
+                [*(tensor.op for tensor in tensors), *train_ops],
+                parts_may_be_fed=any(map(_may_run_session, self._hooks)),
+            )
+        self._request = v1.train.SessionRunArgs(train_ops) if train_ops else None
+
+    def before_run(self, run_context: object) -> v1.train.SessionRunArgs | None:
+        return self._request
+
+
+def _may_run_session(hook: Hook) -> bool:
+    """Whether the program's code may get hold of the session through `hook`."""
+    if isinstance(hook, CheckpointScheduler):
+        return _may_run_session(hook.hook) or any(
+            not ignores(getattr(listener, method), arguments=1)
+            for listener in filter(is_programs_own, SaverHookView(hook.hook).listeners)
+            for method in ("before_save", "after_save", "end")
+        )
+    return is_programs_own(hook) and not all(
+        ignores(method, arguments=1, but_for=("request_stop", "stop_requested"))
+        for method in (hook.after_create_session, hook.before_run, hook.after_run, hook.end)
+    )
 
 
 def _work_out_step_in_advance(loss: tf.Tensor, step_after: tf.Tensor) -> list[tf.Operation]:
@@ -67,13 +102,3 @@ def _work_out_step_in_advance(loss: tf.Tensor, step_after: tf.Tensor) -> list[tf
     replace_control_inputs(step_after.op, dict.fromkeys(train_ops, loss.op))
     move_op(step_after.op, loss.device)
     return train_ops
-
-
-class _RunOpsHook(ScheduledHook):
-    """Adds some ops to each step."""
-
-    def __init__(self, ops: Sequence[tf.Operation]) -> None:
-        self._request = v1.train.SessionRunArgs(list(ops))
-
-    def before_run(self, run_context: object) -> v1.train.SessionRunArgs:
-        return self._request

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from ..._tf.rewiring import move_op, replace_control_inputs
 from ..._tf.speed import replace_input
-from ...graphs import is_reference, reachable
+from ...graphs import is_reference, may_share_memory, reachable
 from ..step_graph import StepGraph, waits_for
 
 # Packing copies a tensor, which for a larger one costs more than the call that it saves.
@@ -44,17 +44,24 @@ class _Message:
     receivers: list[tuple[tf.Operation, set[str]]] = dataclasses.field(default_factory=list)
 
 
-def pack_transfers(step_ops: Sequence[tf.Operation]) -> None:
-    """Rewires the ops that `step_ops` need, so that running them takes fewer remote calls."""
+def pack_transfers(step_ops: Sequence[tf.Operation], *, parts_may_be_fed: bool) -> None:
+    """Rewires the ops that `step_ops` need, so that running them takes fewer remote calls.
+
+    Args:
+        step_ops: The ops that a step runs.
+        parts_may_be_fed: Whether a hook may run a part of the model on values that it feeds. A
+            message could then take a batch for the sake of cargo that this part does not need, so
+            only those that wait for no effect are packed.
+    """
     step = StepGraph(step_ops)
     _move_relays(step)
     for message in _Planner(step).plan():
-        if len(message.cargo) > 1:
+        if len(message.cargo) > 1 and not (parts_may_be_fed and message.effects):
             _send_as_one(message)
 
 
 def _tasks_of(step: StepGraph) -> dict[tf.Operation, str]:
-    """Where each op will run, or "" if the graph does not say. A wrong answer only costs time."""
+    """Where each op will run, or "" if the graph does not say."""
     tasks: dict[tf.Operation, str] = {}
     for op in step.ops:
         takes_reference = any(argument.is_ref for argument in op.op_def.input_arg)
@@ -67,8 +74,22 @@ def _tasks_of(step: StepGraph) -> dict[tf.Operation, str]:
             tasks[op] = tasks.get(state[0], "")  # Whichever device the op asks for.
         else:
             device = tf.DeviceSpec.from_string(op.device)
-            tasks[op] = f"/job:{device.job}/task:{device.task or 0}" if device.job else ""
+            is_known = device.job and device.task is not None
+            tasks[op] = f"/job:{device.job}/task:{device.task}" if is_known else ""
     return tasks
+
+
+def _views_of_variables(step: StepGraph, tasks: dict[tf.Operation, str]) -> set[tf.Operation]:
+    """The ops whose outputs may share the memory of a reference variable.
+
+    Such a tensor shows later writes until it is sent, so sending it later would change its value.
+    """
+    views: set[tf.Operation] = set()
+    for op in step.ops:
+        viewed = (t.op in views and tasks[t.op] == tasks[op] for t in op.inputs)
+        if any(map(is_reference, op.outputs)) or (may_share_memory(op) and any(viewed)):
+            views.add(op)
+    return views
 
 
 def _move_relays(step: StepGraph) -> None:
@@ -81,11 +102,15 @@ def _move_relays(step: StepGraph) -> None:
         for earlier in waits_for(op):
             neighbors[op].add(earlier)
             neighbors[earlier].add(op)
+    views = _views_of_variables(step, tasks)
+    colocated = {name for op in step.graph.get_operations() for name in _colocated_with(op)}
     relays = {
         op
         for op in step.ops
         if op.type in ("Const", "Identity", "NoOp")
-        and "_class" not in op.node_def.attr
+        and not _colocated_with(op)
+        and op.name not in colocated
+        and views.isdisjoint(tensor.op for tensor in op.inputs)
         and step.can_rewire(op)
         and all(map(_is_packable, op.outputs))
     }
@@ -100,6 +125,11 @@ def _move_relays(step: StepGraph) -> None:
                     move_op(op, task)
 
 
+def _colocated_with(op: tf.Operation) -> set[str]:
+    """The names of the other ops that `op` must share a device with."""
+    return {group.decode().removeprefix("loc:@") for group in op.colocation_groups()} - {op.name}
+
+
 class _Planner:
     """Assigns each edge between two tasks to a message.
 
@@ -110,6 +140,7 @@ class _Planner:
     def __init__(self, step: StepGraph) -> None:
         self._step = step
         self._task = _tasks_of(step)
+        self._views = _views_of_variables(step, self._task)
         self._stage: dict[tf.Operation, int] = {}
         self._messages: dict[tuple[str, str, int, int], _Message] = {}
 
@@ -120,22 +151,27 @@ class _Planner:
             stages = (self._stage[other] + (self._task[other] != task) for other in earlier)
             self._stage[op] = max(stages, default=0)
             awaited[op] = frozenset().union(*(awaited[other] for other in earlier))
-            for source, cargo in self._cargo_by_source(op).items():
-                message = self._message_for(cargo, source, task, awaited[op])
+            for (source, view), cargo in self._grouped_cargo(op).items():
+                may_join = frozenset() if view else awaited[op]
+                message = self._message_for(cargo, source, task, may_join)
                 message.cargo |= {item.name: item for item in cargo}
                 message.receivers.append((op, {item.name for item in cargo}))
                 awaited[op] |= {message}
         return list(self._messages.values())
 
-    def _cargo_by_source(self, op: tf.Operation) -> dict[str, list[Cargo]]:
-        """What `op` needs from other tasks that can be packed."""
-        by_source: dict[str, list[Cargo]] = {}
+    def _grouped_cargo(self, op: tf.Operation) -> dict[tuple[str, str], list[Cargo]]:
+        """What `op` needs from other tasks that can be packed, by the task that has it.
+
+        The view of a variable is in a group of its own, whose key also has the view's name.
+        """
+        groups: dict[tuple[str, str], list[Cargo]] = {}
         if self._task[op] and self._step.can_rewire(op):
             for item in (*filter(_is_packable, op.inputs), *op.control_inputs):
                 source = self._task[_op_of(item)]
                 if source not in ("", self._task[op]) and self._step.always_runs(_op_of(item)):
-                    by_source.setdefault(source, []).append(item)
-        return by_source
+                    is_view = isinstance(item, tf.Tensor) and item.op in self._views
+                    groups.setdefault((source, item.name if is_view else ""), []).append(item)
+        return groups
 
     def _message_for(
         self, cargo: Sequence[Cargo], source: str, destination: str, awaited: frozenset[_Message]

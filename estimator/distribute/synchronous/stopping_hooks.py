@@ -4,8 +4,7 @@ A hook stops training through its `run_context`, through its coordinator, or by 
 code does none of that, such as a logger or a timer, needs no vote after each step.
 """
 
-import dis
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import tensorflow as tf
 from tensorflow.compat import v1
@@ -13,19 +12,7 @@ from tensorflow.compat import v1
 from ...graphs import op_types
 from ...loop.hooks.base import Hook, ScheduledHook, is_programs_own, overrides
 from ...loop.hooks.checkpoint_scheduler import CheckpointScheduler
-
-# These use their `run_context`, but stop at no step, or at one that is known in advance.
-_FORESEEABLE = {
-    getattr(kind, method)
-    for kind in (
-        v1.train.LoggingTensorHook,
-        v1.train.ProfilerHook,
-        v1.train.StepCounterHook,
-        v1.train.StopAtStepHook,
-        v1.train.SummarySaverHook,
-    )
-    for method in ("after_create_session", "before_run", "after_run")
-}
+from ..hook_code import ignores
 
 
 def needs_vote_after_each_step(graph: tf.Graph, hooks: Sequence[Hook]) -> bool:
@@ -43,24 +30,6 @@ def _may_stop(hook: Hook) -> bool:
         return overrides(hook, "before_run")  # The program's saver hook has a schedule of its own.
     if isinstance(hook, ScheduledHook):
         return False
-    if is_programs_own(hook) and not _ignores(hook.after_create_session, arguments=2):
+    if is_programs_own(hook) and not ignores(hook.after_create_session, arguments=2):
         return True  # It may keep the session or the coordinator for later.
-    return not (_ignores(hook.before_run, arguments=1) and _ignores(hook.after_run, arguments=1))
-
-
-def _ignores(method: Callable[..., object], arguments: int) -> bool:
-    """Whether the code of a bound method has no `raise`, and never uses its first `arguments`."""
-    function = getattr(method, "__func__", None)
-    if function in _FORESEEABLE:
-        return True
-    code = getattr(function, "__code__", None)
-    if code is None or code.co_argcount <= arguments:
-        return False
-    names = {*code.co_varnames[1 : 1 + arguments], "locals", "vars", "next"}
-    for instruction in dis.get_instructions(code):
-        # From Python 3.13, one instruction may load two names.
-        used = instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
-        is_load = "LOAD" in instruction.opname and instruction.opname != "LOAD_CONST"
-        if instruction.opname == "RAISE_VARARGS" or (is_load and not names.isdisjoint(used)):
-            return False
-    return True
+    return not (ignores(hook.before_run, arguments=1) and ignores(hook.after_run, arguments=1))

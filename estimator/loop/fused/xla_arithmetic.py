@@ -20,7 +20,15 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from ..._tf.session import add_control_input
-from ...graphs import Subgraph, before, is_handle, is_reference, reachable, writes_reference
+from ...graphs import (
+    Subgraph,
+    before,
+    is_handle,
+    is_reference,
+    may_share_memory,
+    reachable,
+    writes_reference,
+)
 from . import v1_control_flow, xla
 
 Ops = set[tf.Operation]
@@ -201,7 +209,7 @@ class _Step:
                 writers[_variable_of(tensor)].append(op)
         found = set()
         for variable, its_writers in writers.items():
-            aliases = reachable([variable], lambda op: filter(_passes_on, self._users[op]))
+            aliases = reachable([variable], lambda op: filter(may_share_memory, self._users[op]))
             users = {user for alias in aliases for user in self._users[alias]}
             found |= users & self._waiting_for(its_writers)
         return found
@@ -237,15 +245,6 @@ def _has_effect(op: tf.Operation) -> bool:
     if not op.op_def.is_stateful:
         return writes_reference(op)
     return not (is_handle(op) or xla.RANDOM.match(op.type) or _HARMLESS.match(op.type))
-
-
-def _passes_on(op: tf.Operation) -> bool:
-    """Whether the output of an op may share the memory of its first input."""
-    return (
-        op.type in ("Identity", "StopGradient", "Reshape", "Squeeze", "ExpandDims")
-        or v1_control_flow.is_control_flow(op)
-        or any(map(is_reference, op.outputs))
-    )
 
 
 def _variable_of(reference: tf.Tensor) -> tf.Operation:
