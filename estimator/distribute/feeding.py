@@ -7,7 +7,7 @@ training on accelerators, with no position to save, reads through an iterator th
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -180,7 +180,8 @@ class LookaheadIterator(ReplicaIterator):
 
     Attributes:
         has_read_ahead: Computing this in a step reads the next step's batches, if
-            `read_ahead_in_steps` allows that. It tells whether they have been read.
+            `read_ahead_in_steps` allows that. It tells whether they have been read. It first takes
+            the step's own batches, whether or not the step needs them.
     """
 
     def __init__(
@@ -202,6 +203,10 @@ class LookaheadIterator(ReplicaIterator):
     def read_ahead(self) -> bool:
         """Reads the next step's batches, unless that is done. Returns False if there are none."""
         return bool(self._read_ahead()[0])
+
+    def is_read_by(self, ops: Collection[tf.Operation]) -> bool:
+        """Whether `ops`, which have all that they wait for, take the batches of every replica."""
+        return any(tensor.op in ops for tensor in _tensors(self.batches[-1]))
 
     def read_ahead_in_steps(self, session: v1.Session, steps: int) -> None:
         """Has each of the next `steps` steps read the batches of the one after it."""

@@ -1,5 +1,6 @@
 """Runs steps and calls hooks around them. Training, evaluation and prediction all use this."""
 
+import dataclasses
 from collections.abc import Collection, Generator, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import tensorflow as tf
 from tensorflow.compat import v1
 
 from ..checkpoints.weight_source import WeightSource
+from ..graphs import attached
 from ..spec import Nest
 from .fetching import Fetcher
 from .hooks.base import Hook, ScheduledHook, overrides
@@ -19,6 +21,13 @@ Results = dict[int | None, v1.train.SessionRunValues]
 
 # These mean that a task of the cluster has restarted or gone. A new session may work again.
 PREEMPTION_ERRORS = (tf.errors.AbortedError, tf.errors.UnavailableError)
+
+
+@dataclasses.dataclass
+class ExtraFeeds:
+    """Attached to a graph, these are fed to each step that a hook feeds."""
+
+    feeds: dict[tf.Tensor, Any]
 
 
 class Runner(Hook):
@@ -113,6 +122,8 @@ class Runner(Hook):
     def prepare(self, session: v1.Session) -> None:
         """Is called with each new session, before any hook sees it."""
         self.session = session
+        with session.graph.as_default():
+            self._extra_feeds = (attached(ExtraFeeds) or ExtraFeeds({})).feeds
         reusable = self._target.reusable
         self._fetcher = (reusable and reusable.fetcher) or Fetcher(session)
         self._run_plain_step = self._fetcher.prepared(self.fetches)
@@ -158,7 +169,8 @@ class Runner(Hook):
         if any(request.feed_dict or request.options for request in requests.values()):
             self.feeds = _merge_feeds(requests.values())
             options, metadata = _merge_options(requests.values()), v1.RunMetadata()
-            values = self.session.run(fetches, self.feeds, options, metadata)
+            feeds = self.feeds and self.feeds | self._extra_feeds
+            values = self.session.run(fetches, feeds, options, metadata)
         else:
             _, options, metadata = self._no_result
             values = self._fetcher.run(fetches) if wanted else [self._run_plain_step()]

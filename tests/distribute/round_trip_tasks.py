@@ -105,6 +105,27 @@ def two_at_a_time(features, labels, mode):
         return spec._replace(train_op=v1.train.get_global_step().assign_add(1))
 
 
+def leaping(features, mode):
+    """Its global step goes 0, 2, 6, 14, 30, 62."""
+    step = v1.train.get_global_step()
+    loss = -models.weight() * features
+    with tf.control_dependencies([v1.train.GradientDescentOptimizer(1.0).minimize(loss)]):
+        return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step.assign_add(step + 2))
+
+
+def one_dummy():
+    return tf.data.Dataset.from_tensors(0.0)
+
+
+def ignoring_input(features, mode):
+    return counting(1.0, mode)
+
+
+def feeding_input(features, mode):
+    feed = tf.estimator.FeedFnHook(lambda: {features: 1.0})
+    return counting(features, mode)._replace(training_hooks=[feed])
+
+
 def synchronous():
     strategy = tf.distribute.MultiWorkerMirroredStrategy()
     is_worker = ME == "worker0"
@@ -155,6 +176,10 @@ def synchronous():
     ops = OpsOfAStep()
     model = make("strides", two_at_a_time, **fused if is_worker else {})
     report(strides=step_of(model.train(rows(), [ops], steps=15)), collectives=ops.collectives())
+
+    make("ignored", ignoring_input).train(one_dummy, steps=5)
+    make("fed", feeding_input).train(one_dummy, steps=5)
+    report(leaps=step_of(make("leaps", leaping, **fused).train(from_one, max_steps=14)))
 
     def exhaust():
         raise StopIteration

@@ -44,7 +44,11 @@ def test_synchronous_workers(tmp_path):
 
     # Endings that no vote has planned.
     assert on_both(workers, "strides") == 16
+    assert on_both(workers, "leaps") == 14
     assert on_both(workers, "unseen") == 5
+
+    # An input of one element does not end if the model ignores it, or if a hook feeds it.
+    assert saved(tmp_path / "ignored")["w"] == saved(tmp_path / "fed")["w"] == 2 * 5
 
     # Nor has one planned these saves. After each, both workers resume at the very next number.
     assert 2 <= on_both(workers, "timed") <= 4

@@ -103,7 +103,7 @@ class StepAgreementHook(ScheduledHook):
 
     def why_not_fusable(self) -> str | None:
         if self.schedule.flagged is None:
-            return "the workers cannot read their input ahead"
+            return "the workers cannot read their input ahead, or the model does not use it"
         # The workers find each other's tensors by the name of the loop that they are in, and each
         # worker's runtime makes up its own name for a loop within a loop.
         if op := self._step.loop_with_collective_op():

@@ -18,6 +18,7 @@ import tensorflow as tf
 
 from ..._tf.rewiring import replace_control_inputs
 from ..._tf.speed import replace_input
+from ...graphs import reachable
 from ..step_graph import StepGraph
 from .group import WorkerGroup
 
@@ -55,10 +56,10 @@ def pack_reductions(step: StepGraph, flag: tf.Tensor, group: WorkerGroup) -> tf.
     """
     packs = _plan(step)
     layout = [[(r.instance_key, r.result.shape.as_list()) for r in pack] for pack in packs]
-    if len(set(group.all_gather(hashlib.sha256(repr(layout).encode()).hexdigest()))) > 1:
-        packs = []  # The workers' graphs differ, so their packs would not fit each other.
-    # The last pack leaves the most time for working out the flag.
-    carrier = next((pack for pack in reversed(packs) if pack[0].result.dtype in _FLAG_TYPES), None)
+    carrier = _carrier_of(flag, packs, step)
+    digest = hashlib.sha256(repr([layout, carrier and carrier[0].instance_key]).encode())
+    if len(set(group.all_gather(digest.hexdigest()))) > 1:
+        packs, carrier = [], None  # The workers' graphs differ, so their packs would not fit.
     share = None if carrier else group.mean_in_graph(tf.cast(flag, tf.float32))
     replacements: dict[tf.Operation, tf.Tensor] = {}
     for pack in packs:
@@ -70,6 +71,18 @@ def pack_reductions(step: StepGraph, flag: tf.Tensor, group: WorkerGroup) -> tf.
                 share = sums[-1] / pack[0].group_size
     _redirect(step.graph, replacements)
     return share
+
+
+def _carrier_of(
+    flag: tf.Tensor, packs: Sequence[list[_Reduction]], step: StepGraph
+) -> list[_Reduction] | None:
+    """The last pack that takes a batch anyway. It leaves the most time for working out `flag`."""
+    taking_batch = step.effects_behind(reachable([flag.op]).intersection(step.ops))
+    for pack in reversed(packs):
+        takes_batch = not taking_batch & ~step.effects_before(pack[0].ops)
+        if takes_batch and pack[0].result.dtype in _FLAG_TYPES:
+            return pack
+    return None
 
 
 def _plan(step: StepGraph) -> list[list[_Reduction]]:

@@ -17,10 +17,12 @@ from tensorflow.compat import v1
 
 from ..._tf.session import add_control_input
 from ..._tf.speed import last_step_of
+from ...graphs import attach
 from ...loop import signals
 from ...loop.hooks.base import Hook, ScheduledHook
 from ...loop.hooks.checkpoint_scheduler import CheckpointScheduler
 from ...loop.hooks.step_limit import StepLimitHook
+from ...loop.runner import ExtraFeeds
 from ...loop.state import TrainingState
 from ..feeding import LookaheadIterator
 from ..step_graph import StepGraph
@@ -61,8 +63,9 @@ class VoteSchedule(ScheduledHook):
         self._reads_ahead = False
         self._wants_vote = False
         self._others_take_a_step = False
-        # By how much a step has been seen to raise the global step. Less than one counts as one.
-        self._strides: set[int] = set()
+        # Whether a step has raised the global step by more than one. Then nobody can tell how many
+        # steps fit before a limit, since the global step may count tokens, for instance.
+        self._has_leapt = False
 
     def prepare_step(
         self, fetches: Sequence[tf.Tensor], hooks: Sequence[Hook], group: WorkerGroup
@@ -70,9 +73,14 @@ class VoteSchedule(ScheduledHook):
         """Adds the flag to the step, and returns the step. All workers must call this."""
         self._fetches, self._hooks = list(fetches), hooks
         roots = [tensor.op for tensor in fetches]
-        if all(group.all_gather(self._iterator is not None)) and self._iterator:
-            flag = tf.logical_not(self._iterator.has_read_ahead)
-            self.flagged = pack_reductions(StepGraph(roots), flag, group)
+        step, iterator = StepGraph(roots), self._iterator
+        # Working out the flag takes a batch. That would use up an input that the model ignores, or
+        # that a hook replaces by feeds. So the one has no flag, and the other has it fed.
+        takes_batches = bool(iterator and iterator.is_read_by(set(step.ops)))
+        if all(group.all_gather(takes_batches)) and iterator:
+            flag = tf.logical_not(iterator.has_read_ahead)
+            attach(ExtraFeeds({flag: True}))
+            self.flagged = pack_reductions(step, flag, group)
             add_control_input(fetches[-1].op, self.flagged.op)
         return StepGraph(roots)
 
@@ -104,10 +112,12 @@ class VoteSchedule(ScheduledHook):
             return
         share = run_values.results[0]
         self.vote_is_due, self._others_take_a_step = share > 0, share == 0
-        # A saved position must not be a batch ahead, so no worker may have read ahead.
-        self.may_save = share == 1 if self._saves_position else self.vote_is_due
+        # A saved position must not be a batch ahead, so no worker may have read ahead. The share is
+        # a product with a rounded reciprocal, which for 41 workers falls just short of 1.
+        all_are_flagged = math.isclose(share, 1, rel_tol=1e-6)
+        self.may_save = all_are_flagged if self._saves_position else self.vote_is_due
         was_long = time.monotonic() - self._began_at > _LONG_STEP_SECS
-        if was_long or len(self._strides) > 1:
+        if was_long or self._has_leapt:
             self.ask_for_vote()
 
     def end(self, session: v1.Session) -> None:
@@ -138,10 +148,10 @@ class VoteSchedule(ScheduledHook):
         return min(counts, default=self.steps_until(self._state.step + _MOST_STEPS_BETWEEN_VOTES))
 
     def steps_until(self, global_step: int) -> int:
-        """How many steps will not pass `global_step`. It is 1 unless the stride is steady."""
-        if len(self._strides) != 1:
+        """How many steps will not pass `global_step`. It is 1 if that cannot be foreseen."""
+        if self._has_leapt or not self._state.runs:
             return 1
-        count = math.ceil((int(global_step) - int(self._state.step)) / max(self._strides))
+        count = int(global_step) - int(self._state.step)
         return min(max(count, 1), _MOST_STEPS_BETWEEN_VOTES)
 
     def allow(self, steps: int) -> None:
@@ -153,7 +163,7 @@ class VoteSchedule(ScheduledHook):
     def _note_stride(self) -> None:
         (runs, step), state = self._seen, self._state
         if state.runs > runs:
-            self._strides.add(max(math.ceil((state.step - step) / (state.runs - runs)), 1))
+            self._has_leapt |= bool(state.step - step > state.runs - runs)
             self._seen = (state.runs, state.step)
 
 
