@@ -16,11 +16,14 @@ REFERENCE_VENV := .venvs/reference
 TF1_VENV := .venvs/reference-tf1
 RELEASE := $(filter-out nightly,$(TENSORFLOW))
 PINS := $(if $(RELEASE),'tensorflow==$(RELEASE).*' 'tf-keras==$(RELEASE).*')
+BEFORE_2_18 := $(filter 2.16 2.17,$(TENSORFLOW))
+# Those releases need NumPy 1, with which Keras 3.16 cannot save a model.
+PINS += $(if $(BEFORE_2_18),'keras<3.16')
 # Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
 OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5 \
 	adanet==0.9.0 dp-accounting==0.4.3 tensorflow-lattice==2.0.13 tensorflow-privacy==0.9.0
 # TensorFlow Probability 0.25 needs TensorFlow 2.18.
-PROBABILITY := tensorflow-probability==$(if $(filter 2.16 2.17,$(TENSORFLOW)),0.24.0,0.25.0)
+PROBABILITY := tensorflow-probability==$(if $(BEFORE_2_18),0.24.0,0.25.0)
 THEIR_REQUIREMENTS := attrs cloudpickle decorator dm-tree mpmath
 
 # $(call install,VENV) is `pip install`, by way of uv where there is one: it is much faster.
