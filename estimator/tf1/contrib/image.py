@@ -5,6 +5,7 @@ source in the image, row by row, without the last entry, which is 1.
 """
 
 import functools
+from collections.abc import Callable
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -42,12 +43,7 @@ def transform(
         if output_shape is None:
             size = batch.shape[1:3]
             output_shape = size.as_list() if size.is_fully_defined() else tf.shape(batch)[1:3]
-        warped = tf.raw_ops.ImageProjectiveTransformV2(
-            images=batch,
-            transforms=_rows(transforms, 8),
-            output_shape=output_shape,
-            interpolation=interpolation.upper(),
-        )
+        warped = _warp(batch, _rows(transforms, 8), output_shape, interpolation.upper())
         rank = images.shape.rank
         return warped if rank == 4 else warped[0] if rank == 3 else warped[0, :, :, 0]
 
@@ -167,6 +163,21 @@ def matrices_to_flat_transforms(transform_matrices: Values) -> tf.Tensor:
     """
     entries = _rows(transform_matrices, 9)
     return entries[:, :8] / entries[:, 8:]
+
+
+def _warp(batch: tf.Tensor, transforms: tf.Tensor, size: Values, interpolation: str) -> tf.Tensor:
+    """The gradient is warped back by the inverse, as in 1.15. TensorFlow 2.23 has another one."""
+    warp = functools.partial(tf.raw_ops.ImageProjectiveTransformV2, interpolation=interpolation)
+
+    @tf.custom_gradient
+    def forward(images: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def backward(gradient: tf.Tensor) -> tuple[tf.Tensor, None]:
+            undo = matrices_to_flat_transforms(tf.linalg.inv(flat_transforms_to_matrices(rows)))
+            return warp(images=gradient, transforms=undo, output_shape=tf.shape(images)[1:3]), None
+
+        return warp(images=images, transforms=rows, output_shape=size), backward
+
+    return forward(batch, transforms)
 
 
 def _rows(values: Values, width: int) -> tf.Tensor:
