@@ -1,6 +1,6 @@
 """Turns the benchmark's measurements into Markdown tables and an SVG chart."""
 
-import importlib.metadata
+import importlib
 import math
 import os
 import pathlib
@@ -87,7 +87,8 @@ def _number(value):
 def _machine():
     info = pathlib.Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
-    tensorflow, keras = map(importlib.metadata.version, ("tensorflow", "keras"))
+    # The installed packages may have other names, such as tensorflow-cpu and tf-nightly.
+    tensorflow, keras = (importlib.import_module(n).__version__ for n in ("tensorflow", "keras"))
     return (
         f"Measured on {os.cpu_count()} cores of {named[1] if named else platform.machine()}, with "
         f"Python {platform.python_version()}, TensorFlow {tensorflow} and Keras {keras}."
