@@ -67,6 +67,17 @@ def init_input(build: GraphBuild, original: Callable, *args: Any, **kwargs: Any)
     original(*args, **kwargs)
 
 
+def embed(build: GraphBuild, original: Callable, layer: keras.Layer, inputs: Any) -> Any:
+    """Gathers an `Embedding`'s rows from its variable, as Keras 2 does, and not from a read."""
+    # With LoRA, quantization or mixed precision, the table is a tensor that each step computes.
+    table = getattr(layer.embeddings, "value", None)
+    if not (isinstance(table, tf.Variable) and isinstance(inputs, tf.Tensor)):
+        return original(layer, inputs)
+    ids = inputs if inputs.dtype in (tf.int32, tf.int64) else tf.cast(inputs, tf.int32)
+    ids = tf.where(ids < 0, ids + table.shape[0], ids)  # Keras 3 counts these from the end.
+    return tf.cast(tf.gather(table, ids), layer.compute_dtype)
+
+
 def vocabulary_size(build: GraphBuild, original: Callable, lookup: keras.Layer) -> int | tf.Tensor:
     """Returns the size as a number, as Keras does eagerly, if it is known without a session."""
     return private.listed_vocabulary_size(lookup) or original(lookup)

@@ -97,6 +97,11 @@ FEATURES = (
                 "Keras's error for `Input(tensor=...)` does not say that Keras 2 accepts it.",
             ),
             Patch(
+                "keras:layers.Embedding.call",
+                method(layers.embed),
+                "Keras reads the whole table, which a sparse update makes a copy in every step.",
+            ),
+            Patch(
                 "keras:layers.StringLookup.vocabulary_size",
                 method(layers.vocabulary_size),
                 "In a graph Keras returns a tensor, where other layers need a number for a shape.",

@@ -1,5 +1,6 @@
 """A step that looks rows up in an embedding table must not touch the whole table."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -55,4 +56,21 @@ def test_no_op_reads_the_whole_table(tmp_path, place, mode):
     if mode == "predict":
         # One step took 0.25 from row 3, and three times that from row 7.
         np.testing.assert_array_equal(list(result), [[0.5] * 4, [0.25] * 4])
+    assert 0 < hook.size < ROWS
+
+
+@pytest.mark.parametrize("dtype", [tf.int64, tf.float32])
+def test_a_keras_3_embedding_reads_only_its_rows(tmp_path, dtype):
+    def keras_model_fn(features, mode):
+        rows = keras.layers.Embedding(ROWS, 1, "ones")(tf.cast(features, dtype))
+        loss, step = tf.reduce_sum(rows), v1.train.get_global_step()
+        train_op = v1.train.GradientDescentOptimizer(0.25).minimize(loss, step)
+        return tf.estimator.EstimatorSpec(mode, rows[:, 0], loss, train_op)
+
+    def input_fn():
+        return tf.data.Dataset.from_tensors([3, -1, ROWS - 1])
+
+    hook = LargestTensor()
+    model = tf.estimator.Estimator(keras_model_fn, tmp_path).train(input_fn, [hook])
+    assert list(model.predict(input_fn, hooks=[hook])) == [0.75, 0.5, 0.5]
     assert 0 < hook.size < ROWS
