@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..import_hooks import after_import
-from .removed_from_python import add_missing
+from .removed_from_python import add_missing, put_back
 
 
 def _in1d(first: Any, second: Any, *args: Any, **kwargs: Any) -> Any:
@@ -98,7 +98,10 @@ def _restore_names() -> None:
     np.fromstring = _with_binary_mode(np.fromstring, np.frombuffer)
     if hasattr(np, "exceptions"):
         add_missing(np, {name: getattr(np.exceptions, name) for name in np.exceptions.__all__})
-    add_missing(np.ndarray, REMOVED_FROM_ARRAYS)
+    for name, value in REMOVED_FROM_ARRAYS.items():
+        # Early releases of NumPy 2 keep the name on the class, and raise when an array uses it.
+        if not hasattr(np.empty(0), name):
+            put_back(np.ndarray, name, value)
 
 
 @functools.cache

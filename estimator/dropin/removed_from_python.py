@@ -56,10 +56,13 @@ def add_missing(owner: object, names: dict[str, Any]) -> None:
     """Gives a module or class those of `names` that it lacks. See `REMOVED` for the values."""
     for name, value in names.items():
         if name not in vars(owner):
-            _add(owner, name, getattr(owner, value) if isinstance(value, str) else value)
+            put_back(owner, name, value)
 
 
-def _add(owner: object, name: str, value: object) -> None:
+def put_back(owner: object, name: str, value: object) -> None:
+    """Sets a name of a module or class, whatever it has under that name now."""
+    if isinstance(value, str):
+        value = getattr(owner, value)
     try:
         setattr(owner, name, value)
     except TypeError:
