@@ -6,23 +6,20 @@ To record it anew, give its seeds and `--record` to `python -m tests.differentia
 import json
 import sys
 
-import pytest
-
 from tests.differential import campaign, comparison, plans
 
 RECORDED = {int(seed): run for seed, run in json.loads(campaign.SAMPLE.read_text()).items()}
 
 
-@pytest.fixture(scope="module")
-def observed(tmp_path_factory):
-    return campaign.observe(sys.executable, list(RECORDED), tmp_path_factory.mktemp("observed"))
-
-
-@pytest.mark.parametrize("seed", RECORDED)
-def test_it_does_what_it_did_on_the_reference(observed, seed):
-    plan = plans.make_plan(seed)
-    assert RECORDED[seed]["plan"] == plans.describe(plan), "The plan has changed. Record it anew."
-    assert not comparison.compare(plan, observed[seed], RECORDED[seed])
+def test_they_do_what_they_did_on_the_reference(tmp_path):
+    # One test for all seeds, or each process that gets a share of them would run them all.
+    observed, differences = campaign.observe(sys.executable, list(RECORDED), tmp_path), {}
+    for seed, recorded in RECORDED.items():
+        plan = plans.make_plan(seed)
+        assert recorded["plan"] == plans.describe(plan), f"Plan {seed} has changed. Record it anew."
+        if lines := comparison.compare(plan, observed[seed], recorded):
+            differences[seed] = lines
+    assert differences == {}
 
 
 def test_another_weight_is_noticed():
