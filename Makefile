@@ -91,8 +91,9 @@ differential: venv $(REFERENCE_VENV)/.ready
 	$(VENV)/bin/python -m tests.differential.campaign \
 		--reference-python "$(CURDIR)/$(REFERENCE_VENV)/bin/python" $(ARGS)
 
+# With few arenas, memory that glibc keeps for ended threads does not look like a leak.
 faults: venv
-	$(VENV)/bin/python tools/fault_campaign.py $(ARGS)
+	MALLOC_ARENA_MAX=2 $(VENV)/bin/python tools/fault_campaign.py $(ARGS)
 	$(VENV)/bin/python tools/storage_campaign.py $(STORAGE_ARGS)
 
 gpu-check: venv
