@@ -19,6 +19,8 @@ PINS := $(if $(RELEASE),'tensorflow==$(RELEASE).*' 'tf-keras==$(RELEASE).*')
 BEFORE_2_18 := $(filter 2.16 2.17,$(TENSORFLOW))
 # Those releases need NumPy 1, with which Keras 3.16 cannot save a model.
 PINS += $(if $(BEFORE_2_18),'keras<3.16')
+# The `tf.io.write_graph` of 2.20 fails with protobuf 7.
+PINS += $(if $(filter 2.20,$(TENSORFLOW)),'protobuf<7')
 # Real programs that the tests run. Their own requirements would pin TensorFlow to 2.15.
 OLDER_PACKAGES := mesh-tensorflow==0.1.21 gin-config==0.5.0 tensorflow-ranking==0.5.5 \
 	adanet==0.9.0 dp-accounting==0.4.3 tensorflow-lattice==2.0.13 tensorflow-privacy==0.9.0

@@ -197,8 +197,6 @@ def test_an_unbuilt_model_starts_from_the_seed(tmp_path):
     ("library", "name"), [(keras, "m.keras"), (tf_keras, "m.h5")], ids=["keras3", "keras2"]
 )
 def test_a_saved_model_with_custom_objects(library, name, tmp_path):
-    if library is keras and np.__version__.startswith("1."):
-        pytest.skip("Recent releases of Keras 3 cannot save a model with NumPy 1.")
 
     class Doubled(library.layers.Layer):
         def call(self, x):

@@ -82,8 +82,6 @@ def test_set_weights_starts_training_and_a_checkpoint_then_takes_over(library, s
     ids=lambda value: getattr(value, "__name__", value),
 )
 def test_weights_from_a_file(library, name, whole_model, tmp_path):
-    if library is keras and np.__version__.startswith("1."):
-        pytest.skip("Recent releases of Keras 3 cannot save a model with NumPy 1.")
     path, original = str(tmp_path / name), pretrained(library)
     (original.save if whole_model or name == "m.h5" else original.save_weights)(path)
 
